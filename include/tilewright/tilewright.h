@@ -1,0 +1,7 @@
+#pragma once
+
+#include "tilewright/builder.h"
+#include "tilewright/error.h"
+#include "tilewright/kernel.h"
+#include "tilewright/program.h"
+#include "tilewright/tensor.h"

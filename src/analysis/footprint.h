@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/facts.h"
+#include "tilewright/program.h"
+
+namespace tilewright {
+
+/// The cells from `low` up to but not including `high`, in every dimension.
+struct Box {
+  Exprs low;
+  Exprs high;
+
+  static Box whole(const Buffer& buffer);
+  /// The smallest box around a region that is not empty.
+  static Box around(const Region& region);
+};
+
+bool covers(const Box& outer, const Box& inner, const Facts& facts);
+bool disjoint(const Box& a, const Box& b, const Facts& facts);
+
+/// What some code does to memory, in terms of the variables defined outside it.
+struct Footprint {
+  using Boxes = std::map<Buffer, std::vector<Box>>;
+
+  /// Every cell that it may read before writing it lies in one of these.
+  Boxes exposed;
+  /// It is sure to write every cell of these that lies inside the buffer.
+  Boxes written;
+};
+
+Footprint footprint(const Stmt& stmt, const Facts& facts);
+Footprint footprint(const Block& block, const Facts& facts);
+
+}  // namespace tilewright

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "targets/cpu/isa.h"
+#include "tilewright/program.h"
+
+namespace tilewright::cpu {
+
+/// One exported tw::Entry. Its expressions depend on the program's scalars alone.
+struct Function {
+  std::string symbol;
+  Expr arena_bytes;
+};
+
+struct LaunchPlan {
+  Location where;
+  Exprs grid;
+  /// One function, or the Cube and the Vector function of a mixed launch.
+  std::vector<Function> functions;
+  /// About how many cycles a block takes, as a float64.
+  Expr block_cycles;
+  bool signals = false;
+  bool block_barriers = false;
+  bool locks = false;
+  /// The tensors that it has streaming stores to, as indices into Program::tensors().
+  std::vector<int> streamed;
+};
+
+/// A program as C++ source, and all that the launcher needs to run it.
+struct Module {
+  std::string source;
+  std::vector<LaunchPlan> launches;
+  /// The Check, Signal and Print statements, by the site number that generated code reports.
+  std::vector<Stmt> sites;
+  /// The pairs for which Executable::runs_in_place holds.
+  std::vector<std::pair<int, int>> in_place;
+};
+
+/// The program after the CPU's passes. It has the same meaning, and the interpreter runs it.
+Program lower(Program program, const Isa& isa);
+
+/// Prints a lowered program.
+Module emit(const Program& lowered, const Isa& isa);
+
+}  // namespace tilewright::cpu

@@ -7,4 +7,7 @@
 #include "access.h"
 #include "arithmetic.h"
 #include "convert.h"
+#include "gather.h"
 #include "lanes.h"
+#include "lock.h"
+#include "reduce.h"

@@ -27,12 +27,6 @@ TW_INLINE F64 fma(F64 a, F64 b, F64 c) {
 }
 #endif
 
-TW_INLINE u32 mask_bits(Mask mask) {
-  I32 sum;
-  asm("addv %s0, %1.4s" : "=w"(sum) : "w"(mask & I32{1, 2, 4, 8}));
-  return sum[0];
-}
-
 TW_INLINE F32 sqrt(F32 x) { TW_UNARY_INSTRUCTION(F32, "fsqrt %0.4s, %1.4s", x); }
 TW_INLINE F64 sqrt(F64 x) { TW_UNARY_INSTRUCTION(F64, "fsqrt %0.2d, %1.2d", x); }
 TW_INLINE F32 from_f16(U16 halves) { TW_UNARY_INSTRUCTION(F32, "fcvtl %0.4s, %1.4h", halves); }
@@ -82,6 +76,17 @@ TW_INLINE Pair<Vector<To, 2>> widen(I32 x) {
 template <Integer To>
 TW_INLINE Vector<To> narrow(F64 lo, F64 hi) {
   return narrow<To>(__builtin_convertvector(lo, I64), __builtin_convertvector(hi, I64));
+}
+
+/// Clang 14 would round twice, by way of f64.
+template <Float To>
+TW_INLINE F32 narrow(I64 lo, I64 hi) {
+  const auto convert = [](i64 x) {
+    f32 result;
+    asm("scvtf %s0, %1" : "=w"(result) : "r"(x));
+    return result;
+  };
+  return F32{convert(lo[0]), convert(lo[1]), convert(hi[0]), convert(hi[1])};
 }
 
 }  // namespace tw::isa

@@ -51,7 +51,7 @@ TW_INLINE u32 mask_bits(M mask) {
 #if defined(TW_AVX2)
   return __builtin_ia32_movmskps256(F32(mask));
 #elif defined(__SSE__)
-  return __builtin_ia32_movmskps(F32(mask));
+  return __builtin_ia32_movmskps(Vector<f32, sizeof(M) / 4>(mask));
 #else
   const auto bits = U64(I32(mask) & I32{1, 2, 4, 8});
   return u32((bits[0] | bits[1]) >> 32 | bits[0] | bits[1]);

@@ -60,6 +60,27 @@ TW_INLINE F64 round(F64 x) {
   return __builtin_ia32_rndscalepd_mask(x, kHow, x, HalfMask(-1), kCurrentRounding);
 }
 
+TW_INLINE F32 exponent_of(F32 x) { TW_UNARY_INSTRUCTION(F32, "vgetexpps", x); }
+
+TW_INLINE Split split_exponent(F32 x) {
+  F32 fraction;
+  asm("vgetmantps $15, %1, %0" : "=v"(fraction) : "v"(x));  // NaN if x is negative
+  return {fraction, exponent_of(x) - exponent_of(fraction)};
+}
+
+/// x * 2^floor(n) in the active lanes, and zero in the others. An n of +inf gives +inf, even where
+/// x is NaN.
+TW_INLINE F32 scale(Mask mask, F32 x, F32 n) {
+  asm("vscalefps %2, %1, %0%{%3%}%{z%}" : "=v"(x) : "v"(x), "v"(n), "Yk"(mask));
+  return x;
+}
+
+/// The entries of a 32-entry table that the low five bits of each lane select.
+TW_INLINE F32 look_up(F32 first_half, F32 second_half, F32 index) {
+  asm("vpermi2ps %2, %1, %0" : "+v"(index) : "v"(first_half), TW_SOURCE(second_half));
+  return index;
+}
+
 template <class T>
 TW_INLINE Vector<Bits<T>> pack(I32 x) {
   Vector<Bits<T>> packed;

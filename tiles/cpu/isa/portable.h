@@ -18,6 +18,7 @@ TW_INLINE auto compare(R a, R b) {
   if constexpr (kHow == kLess) return M(a < b);
   if constexpr (kHow == kLessEqual) return M(a <= b);
   if constexpr (kHow == kNotEqual) return M(a != b);
+  if constexpr (kHow == kNotLess) return ~M(a < b);
 }
 
 template <class M, class R>
@@ -114,6 +115,23 @@ TW_INLINE R round(R x) {
   if constexpr (kHow == kDown) return whole > x ? whole - 1 : whole;
   if constexpr (kHow == kUp) return whole < x ? -(-whole - 1) : whole;  // -0.75 gives -0.
   return whole;
+}
+
+/// x = fraction * 2^exponent, with the fraction in [0.75, 1.5). Where x is not positive and finite,
+/// `exponent + log2(fraction)` is still its logarithm.
+struct Split {
+  F32 fraction, exponent;
+};
+
+template <class R>
+TW_INLINE Split split_exponent(R x) {
+  constexpr i32 kThreeQuarters = 0x3f400000;
+  const auto is_tiny = x < 0x1p-126f;
+  const I32 bits = I32(is_tiny ? x * 0x1p23f : x) - kThreeQuarters;
+  R exponent = __builtin_convertvector((bits >> 23) - (is_tiny & 23), R);
+  exponent = x > 0 ? exponent : R(I32(R{} - kHighest<f32>) | (x != 0));  // -inf, or NaN
+  exponent = x == kHighest<f32> ? x : exponent;
+  return {R((bits & 0x7fffff) + kThreeQuarters), exponent};
 }
 
 // Conversions.

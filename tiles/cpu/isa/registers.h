@@ -90,7 +90,7 @@ TW_INLINE Vector<T, sizeof...(kIndex)> lane_numbers(Indices<kIndex...>) {
 }
 
 // The values are those of x86's immediate operands.
-enum Comparison { kEqual = 0, kLess = 1, kLessEqual = 2, kNotEqual = 4 };
+enum Comparison { kEqual = 0, kLess = 1, kLessEqual = 2, kNotEqual = 4, kNotLess = 5 };
 enum Rounding { kToEven = 8, kDown = 9, kUp = 10, kToZero = 11 };
 
 }  // namespace isa

@@ -76,10 +76,12 @@ TW_INLINE Vec<T> gather(const T* p, Vec<Offset> offsets) {
 
 template <class T, class Offset>
 TW_INLINE Vec<T> gather(const T* p, Vec<Offset> offsets, Vec<bool> mask) {
-  if (!any(mask)) return splat(T{});
-  // The inactive lanes read the element of an active one, which spares a branch for each.
-  const Vec<Offset> safe = select(mask, offsets, splat(lane(offsets, first_lane(mask))));
-  return select(mask, gather(p, safe), splat(T{}));
+  if (!all(mask)) {
+    if (!any(mask)) return splat(T{});
+    // The inactive lanes read the element of an active one, which spares a branch for each.
+    offsets = select(mask, offsets, splat(lane(offsets, first_lane(mask))));
+  }
+  return select(mask, gather(p, offsets), splat(T{}));
 }
 
 /// Lanes are written in order, so of those with equal offsets the last one stays.

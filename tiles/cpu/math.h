@@ -18,6 +18,7 @@
 /// which is the one that glibc states for libmvec.
 #pragma once
 
+#include "math/erf.h"
 #include "math/exponential.h"
 #include "math/libm.h"
 #include "math/logarithm.h"

@@ -75,7 +75,8 @@ TW_INLINE F32 scale(Mask mask, F32 x, F32 n) {
   return x;
 }
 
-/// The entries of a 32-entry table that the low five bits of each lane select.
+/// These two give the entries of a table that the low four or five bits of each lane select.
+TW_INLINE F32 look_up(F32 table, F32 index) { TW_BINARY_INSTRUCTION("vpermps", index, table); }
 TW_INLINE F32 look_up(F32 first_half, F32 second_half, F32 index) {
   asm("vpermi2ps %2, %1, %0" : "+v"(index) : "v"(first_half), TW_SOURCE(second_half));
   return index;
@@ -100,27 +101,32 @@ TW_INLINE U32 round_to_bf16(F32 x) {
   return bits;
 }
 
-/// Makes an operand of the memory that an unaligned R covers.
-template <class R>
-struct Bytes {
-  char bytes[sizeof(R)];
+/// Converts to whichever pointer type this compiler's builtin wants.
+struct Address {
+  const void* p;
+  template <class T>
+  TW_INLINE operator T*() const {
+    return static_cast<T*>(const_cast<void*>(p));
+  }
 };
 
-#define TW_MASKED_ACCESS(M, R, move)                                                              \
-  TW_INLINE R load_masked(const void* p, M mask, R) {                                             \
-    R x;                                                                                          \
-    asm(move " %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*static_cast<const Bytes<R>*>(p)), "Yk"(mask)); \
-    return x;                                                                                     \
-  }                                                                                               \
-  TW_INLINE void store_masked(void* p, M mask, R x) {                                             \
-    asm(move " %1, %0%{%2%}" : "+m"(*static_cast<Bytes<R>*>(p)) : "v"(x), "Yk"(mask));            \
+// These must not be assembly: GCC 12 can delete a call to a function whose only store is an asm
+// operand.
+#define TW_MASKED_ACCESS(M, R, Lane, form)                                                      \
+  TW_INLINE R load_masked(const void* p, M mask, R) {                                           \
+    return R(__builtin_ia32_load##form##_mask(Address{p},                                       \
+                                              Vector<Lane, sizeof(R) / sizeof(Lane)>{}, mask)); \
+  }                                                                                             \
+  TW_INLINE void store_masked(void* p, M mask, R x) {                                           \
+    __builtin_ia32_store##form##_mask(Address{p}, Vector<Lane, sizeof(R) / sizeof(Lane)>(x),    \
+                                      mask);                                                    \
   }
-TW_MASKED_ACCESS(Mask, U8, "vmovdqu8")
-TW_MASKED_ACCESS(Mask, U16, "vmovdqu16")
-TW_MASKED_ACCESS(Mask, I32, "vmovdqu32")
-TW_MASKED_ACCESS(Mask, F32, "vmovups")
-TW_MASKED_ACCESS(HalfMask, I64, "vmovdqu64")
-TW_MASKED_ACCESS(HalfMask, F64, "vmovupd")
+TW_MASKED_ACCESS(Mask, U8, char, dquqi128)
+TW_MASKED_ACCESS(Mask, U16, short, dquhi256)
+TW_MASKED_ACCESS(Mask, I32, int, dqusi512)
+TW_MASKED_ACCESS(Mask, F32, float, ups512)
+TW_MASKED_ACCESS(HalfMask, I64, long long, dqudi512)
+TW_MASKED_ACCESS(HalfMask, F64, double, upd512)
 #undef TW_MASKED_ACCESS
 
 }  // namespace tw::isa

@@ -225,13 +225,16 @@ TW_INLINE void stream(void* p, R x) {
 #ifdef __SSE2__
   if constexpr (sizeof(R) >= 16) {
 #ifdef __AVX__
-    asm("vmovntps %1, %0" : "=m"(*static_cast<R*>(p)) : "v"(x));
+    asm volatile("vmovntps %1, %0" : "=m"(*static_cast<R*>(p)) : "v"(x) : "memory");
 #else
-    asm("movntps %1, %0" : "=m"(*static_cast<R*>(p)) : "x"(x));
+    asm volatile("movntps %1, %0" : "=m"(*static_cast<R*>(p)) : "x"(x) : "memory");
 #endif
   } else {
     using Word = If<sizeof(R) == 8, u64, u32>;
-    asm("movnti %1, %0" : "=m"(*static_cast<Word*>(p)) : "r"(__builtin_bit_cast(Word, x)));
+    asm volatile("movnti %1, %0"
+                 : "=m"(*static_cast<Word*>(p))
+                 : "r"(__builtin_bit_cast(Word, x))
+                 : "memory");
   }
 #else
   write_unaligned(p, x);

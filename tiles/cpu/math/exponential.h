@@ -1,4 +1,4 @@
-/// exp, and the functions built on it, for f32.
+/// exp, exp2 and tanh for f32.
 #pragma once
 
 #include "polynomial.h"
@@ -108,16 +108,6 @@ TW_INLINE Vec<T> tanh(Vec<T> x) {
   const F32 size = isa::lesser(all_lanes(10.f), isa::magnitude(x.r));
   const F32 q = exponential_minus_one(size + size);
   return {isa::with_sign(q / (q + 2), x.r)};
-}
-
-template <Same<f32> T>
-TW_INLINE Vec<T> erf(Vec<T> x) {
-  using namespace detail;
-  const F32 size = isa::lesser(all_lanes(4.5f), isa::magnitude(x.r));
-  // 1 + log(erfc(x)) / x on [0, 4]; it keeps falling beyond, where erf rounds to 1.
-  const F32 p = horner(size, -0x1.4acb9ep-15f, 0x1.8726a6p-12f, -0x1.433006p-10f, -0x1.dc1fep-13f,
-                       0x1.3cc2bep-6f, -0x1.a523d8p-4f, -0x1.45f29p-1f, -0x1.06ebaep-3f);
-  return {isa::with_sign(isa::magnitude(exponential_minus_one(isa::fma(size, p, -size))), x.r)};
 }
 
 }  // namespace tw

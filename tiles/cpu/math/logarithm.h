@@ -48,7 +48,7 @@ TW_INLINE Vec<T> log2(Vec<T> x) {
   const F32 r = parts.fraction - 1;
   // log2(1 + r) = r + r * rest, so that the larger part has no rounding error.
   const F32 rest = isa::fma(log_tail(r), r * kLog2E, all_lanes(0x1.c551dap-2f));
-  return {parts.exponent + isa::fma(r, rest, r)};
+  return {isa::fma(r, rest, parts.exponent + r)};
 }
 
 template <Same<f32> T>

@@ -81,6 +81,8 @@ struct ExprNode {
   Op op = Op::add;
   bool literal = false;  ///< a constant whose dtype is still open
   bool reads = false;    ///< it or an operand is a load
+  /// It involves int64 data or a huge factor, so it may overflow on purpose, as hashes do.
+  bool wraps = false;
   /// A constant's value, a variable's identity, or the number of an input or an axis.
   Bits value = 0;
   std::string name;

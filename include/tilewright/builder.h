@@ -122,7 +122,7 @@ class Builder {
            const std::function<Expr(const Exprs&)>& formula, Here where = Here::here());
   void clamp(const Operand& src, const Operand& low, const Operand& high, const Operand& dst,
              Here where = Here::here());
-  /// Integers saturate. Between equal float dtypes, rounds to a whole number.
+  /// Integers saturate. From float32 to float32, rounds to a whole number.
   void convert(const Operand& src, const Operand& dst, Rounding rounding = Rounding::rint,
                Here where = Here::here());
   /// Broadcasts a scalar or a tile.

@@ -75,6 +75,8 @@ using Exprs = std::vector<Expr>;
 Expr constant(DType dtype, Bits value);
 /// A new variable, distinct from every other whatever its name.
 Expr variable(std::string name, DType dtype = DType::int64);
+/// A new variable to hold `value`.
+Expr variable_for(std::string name, const Expr& value);
 Expr load(const Buffer& buffer, Exprs indices);
 Expr element(int input, DType dtype);
 Expr position(int axis);

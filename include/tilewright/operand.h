@@ -34,8 +34,7 @@ class Operand {
   Operand(Buffer buffer, std::vector<Subscript> subscripts);
   Operand(Expr scalar) : scalar_(std::move(scalar)) {}
   template <class T>
-    requires std::is_arithmetic_v<T>
-  Operand(T scalar) : scalar_(scalar) {}
+  requires std::is_arithmetic_v<T> Operand(T scalar) : scalar_(scalar) {}
 
   [[nodiscard]] bool is_scalar() const { return scalar_.defined(); }
   [[nodiscard]] bool is_whole() const { return !is_scalar() && subscripts_.empty(); }

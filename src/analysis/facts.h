@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "tilewright/program.h"
 
@@ -18,7 +17,7 @@ struct Interval {
 
 /// What is known about the integer variables at one point of a program. Cheap to copy.
 ///
-/// Proofs take int64 arithmetic on indices not to wrap.
+/// Proofs take int64 arithmetic not to overflow, except where ExprNode::wraps says that it may.
 class Facts {
  public:
   /// Knows nothing.
@@ -45,7 +44,10 @@ class Facts {
   struct Fact;
   class Prover;
 
-  [[nodiscard]] Facts with(Fact fact) const;
+  /// With a form known not to be negative.
+  [[nodiscard]] Facts with(const Linear& form) const;
+  [[nodiscard]] Interval range(const Linear& form) const;
+  [[nodiscard]] Interval range_by_structure(const Expr& atom) const;
 
   std::shared_ptr<const Fact> newest_;
 };

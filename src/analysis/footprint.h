@@ -25,7 +25,7 @@ bool disjoint(const Box& a, const Box& b, const Facts& facts);
 struct Footprint {
   using Boxes = std::map<Buffer, std::vector<Box>>;
 
-  /// Every cell that it may read before writing it lies in one of these.
+  /// Every cell that it may read before writing it lies in one of these. No entry is empty.
   Boxes exposed;
   /// It is sure to write every cell of these that lies inside the buffer.
   Boxes written;
@@ -33,5 +33,9 @@ struct Footprint {
 
 Footprint footprint(const Stmt& stmt, const Facts& facts);
 Footprint footprint(const Block& block, const Facts& facts);
+
+/// Turns the footprint of some code into that of `stmt` followed by it.
+void prepend(const Stmt& stmt, Footprint& rest, const Facts& facts);
+void add_exposed(Footprint& footprint, const Footprint::Boxes& reads, const Facts& facts);
 
 }  // namespace tilewright

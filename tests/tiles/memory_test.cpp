@@ -110,12 +110,12 @@ void expect_access(const Access& access, i64 stride, bool masked) {
 #define ACCESS(loading, storing)                                              \
   Access {                                                                    \
 #loading, format(T{}),                                                      \
-        [](void* base, void* dense, const Lanes& lanes) {                       \
+        [](void* base, void* dense, const Lanes& lanes) {                     \
           const T* p = static_cast<const T*>(base);                             \
           [[maybe_unused]] const Vec<bool> mask = load(lanes.active);           \
           store(static_cast<T*>(dense), loading);                               \
         },                                                                      \
-        [](void* base, void* dense, const Lanes& lanes) {                       \
+        [](void* base, void* dense, const Lanes& lanes) {                     \
           T* p = static_cast<T*>(base);                                         \
           [[maybe_unused]] const Vec<bool> mask = load(lanes.active);           \
           const Vec<T> v = load(static_cast<const T*>(dense));                  \
@@ -133,6 +133,21 @@ TEST(Memory, AdjacentAccessTouchesOnlyActiveLanes) {
   for_each_type([]<class T>(T) {
     expect_access(ACCESS(load(p), store(p, v)), 1, false);
     expect_access(ACCESS(load(p, mask), store(p, v, mask)), 1, true);
+  });
+}
+
+/// A compiler that knows the mask could turn the access into a whole one and a blend.
+TEST(Memory, ConstantMaskTouchesOnlyActiveLanes) {
+  for_each_form([]<class T>(T) {
+    const GuardedPage page;
+    std::mt19937 random(3);
+    const auto expect = [&](const Access& access, int count) {
+      const Lanes lanes = make_lanes(1, (1U << count) - 1, random);
+      expect_access_at(access, lanes, page, page.end() - count * sizeof(T), random);
+    };
+    expect(ACCESS(load(p, lanes_below(1)), store(p, v, lanes_below(1))), 1);
+    constexpr int kHalf = kLanes / 2;
+    expect(ACCESS(load(p, lanes_below(kHalf)), store(p, v, lanes_below(kHalf))), kHalf);
   });
 }
 

@@ -162,6 +162,20 @@ bool disjoint(const Box& a, const Box& b, const Facts& facts) {
   return false;
 }
 
+Exprs extent_bounds(const Region& region, const Facts& facts) {
+  Exprs bounds;
+  for (const Axis& axis : region.axes) {
+    const std::int64_t most = std::max<std::int64_t>(facts.range(axis.extent).high, 0);
+    const Expr& whole = region.buffer->shape[axis.dim];
+    if (most == INT64_MAX) {
+      bounds.push_back(whole);
+    } else {
+      bounds.push_back(region.clipped || !whole.as_int() ? to_index(most) : min(whole, most));
+    }
+  }
+  return bounds;
+}
+
 void add_exposed(Footprint& footprint, const Footprint::Boxes& reads, const Facts& facts) {
   for (const auto& [buffer, boxes] : reads) {
     for (const Box& box : boxes) {

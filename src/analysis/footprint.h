@@ -21,6 +21,9 @@ struct Box {
 bool covers(const Box& outer, const Box& inner, const Facts& facts);
 bool disjoint(const Box& a, const Box& b, const Facts& facts);
 
+/// For each axis, which must move, a bound on its extent that is fit for the shape of a tile.
+Exprs extent_bounds(const Region& region, const Facts& facts);
+
 /// What some code does to memory, in terms of the variables defined outside it.
 struct Footprint {
   using Boxes = std::map<Buffer, std::vector<Box>>;

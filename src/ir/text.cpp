@@ -10,22 +10,6 @@
 namespace tilewright {
 namespace {
 
-/// How an operation is written between its operands; a higher rank binds more tightly.
-struct Infix {
-  const char* symbol = nullptr;
-  int rank = 0;
-};
-
-Infix infix(Op op) {
-  static const std::map<Op, Infix> kInfix{
-      {Op::bit_or, {"|", 1}}, {Op::bit_and, {"&", 2}},   {Op::eq, {"==", 3}},
-      {Op::ne, {"!=", 3}},    {Op::lt, {"<", 3}},        {Op::le, {"<=", 3}},
-      {Op::add, {"+", 4}},    {Op::sub, {"-", 4}},       {Op::mul, {"*", 5}},
-      {Op::div, {"/", 5}},    {Op::floordiv, {"//", 5}}, {Op::floormod, {"%", 5}}};
-  const auto found = kInfix.find(op);
-  return found == kInfix.end() ? Infix{} : found->second;
-}
-
 class Printer {
  public:
   std::string text(const Expr& expr, int outer_rank = 0) {
@@ -203,6 +187,16 @@ class Printer {
 };
 
 }  // namespace
+
+Infix infix(Op op) {
+  static const std::map<Op, Infix> kInfix{
+      {Op::bit_or, {"|", 1}}, {Op::bit_and, {"&", 2}},   {Op::eq, {"==", 3}},
+      {Op::ne, {"!=", 3}},    {Op::lt, {"<", 3}},        {Op::le, {"<=", 3}},
+      {Op::add, {"+", 4}},    {Op::sub, {"-", 4}},       {Op::mul, {"*", 5}},
+      {Op::div, {"/", 5}},    {Op::floordiv, {"//", 5}}, {Op::floormod, {"%", 5}}};
+  const auto found = kInfix.find(op);
+  return found == kInfix.end() ? Infix{} : found->second;
+}
 
 std::string format_value(Bits value, DType dtype) {
   if (dtype == DType::boolean) return value != 0 ? "true" : "false";

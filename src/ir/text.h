@@ -31,6 +31,15 @@ std::string join(const Range& items, const Format& format, const char* separator
   return text;
 }
 
+/// How an operation is written between its operands; a higher rank binds more tightly.
+struct Infix {
+  const char* symbol = nullptr;
+  int rank = 0;
+};
+
+/// No symbol for an operation that is written as a function.
+Infix infix(Op op);
+
 /// The shortest digits that read back as the same value.
 std::string format_value(Bits value, DType dtype);
 /// A C string literal, whatever the text holds.

@@ -57,12 +57,7 @@ Expr Builder::State::pinned(const Expr& expr, Location where) {
 Region Builder::State::snapshot(const Region& region, Location where) {
   Region moving = region;
   std::erase_if(moving.axes, [](const Axis& axis) { return axis.step == 0; });
-  Exprs shape;
-  for (const Axis& axis : moving.axes) {
-    const std::int64_t most = Facts().range(axis.extent).high;
-    const Expr& whole = region.buffer->shape[axis.dim];
-    shape.push_back(most == INT64_MAX ? whole : region.clipped ? most : min(whole, most));
-  }
+  const Exprs shape = extent_bounds(moving, Facts());
   const DType dtype = region.buffer->dtype;
   Region saved = Region::whole(Buffer(
       {.name = region.buffer->name + "_old", .dtype = dtype, .shape = shape, .where = where}));

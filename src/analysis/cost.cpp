@@ -1,0 +1,104 @@
+#include "analysis/cost.h"
+
+#include <algorithm>
+
+#include "analysis/lanes.h"
+#include "ir/scalar_ops.h"
+
+namespace tilewright {
+namespace {
+
+/// For a trip count that is known only once the block runs.
+constexpr std::int64_t kTypicalTrips = 32;
+constexpr double kGatherCostPerLane = 2;
+constexpr double kScatterCostPerLane = 3;
+
+class BlockCost {
+ public:
+  BlockCost(const Program& program, int lanes) : lanes_(lanes) {
+    for (const Expr& scalar : program.scalars()) scalars_.insert(scalar);
+  }
+
+  [[nodiscard]] Expr of(const Block& block, const Facts& facts) const {
+    Expr total = constant(DType::float64, 0);
+    double own = 0;
+    for (const Stmt& stmt : block) {
+      own += own_cost(stmt);
+      if (total->size < kMaxSize) {
+        if (const Expr nested = inside(stmt, facts); nested.defined()) total = total + nested;
+      }
+    }
+    return total + own;
+  }
+
+ private:
+  static constexpr std::int64_t kMaxSize = 256;
+
+  [[nodiscard]] Expr inside(const Stmt& stmt, const Facts& facts) const {
+    if (const auto* loop = stmt.as<For>()) {
+      return count(loop->stop - loop->start, facts) * of(loop->body, facts.inside(stmt));
+    }
+    if (const auto* loop = stmt.as<VectorLoop>()) {
+      return (count(loop->stop, facts) / lanes_ + 1) * of(loop->steady, facts.inside(stmt));
+    }
+    if (const auto* op = stmt.as<TileOp>()) {
+      Expr cells = constant(DType::float64, 0) + 1.0 / lanes_;
+      for (const Axis& axis : op->output.axes) cells = cells * count(axis.extent, facts);
+      if (op->kind != TileOpKind::gemm) return cells;
+      return cells * count(op->inputs[0].axes[1].extent, facts);
+    }
+    const std::vector<const Block*> blocks = children(stmt);
+    return blocks.empty() ? Expr() : of(*blocks[0], facts);
+  }
+
+  /// As in the first block and iteration, where that can be told from the scalars.
+  [[nodiscard]] Expr count(const Expr& extent, const Facts& facts) const {
+    bool known = true;
+    const Expr first = rewrite(facts.simplify(extent), [&](const Expr& node) {
+      if (!node.is(ExprKind::variable) || scalars_.contains(node)) return node;
+      known = known && is_integer(node.dtype()) && facts.range(node).low == 0;
+      return constant(node.dtype(), 0);
+    });
+    const std::int64_t most = facts.range(extent).high;
+    const Expr guess = most == INT64_MAX ? kTypicalTrips : std::min<std::int64_t>(most, 1024);
+    return cast(max(known && first->size < kMaxSize ? first : guess, 1), DType::float64);
+  }
+
+  int lanes_;
+  ExprSet scalars_;
+};
+
+}  // namespace
+
+double own_cost(const Stmt& stmt, const Expr& var, const ExprSet& varying, int lanes) {
+  const auto access = [&](const Buffer& buffer, const Exprs& indices, double per_lane) {
+    if (!var.defined()) return 1.0;
+    const std::optional<Expr> stride = lane_stride(buffer, indices, var, varying);
+    if (stride && (stride->equals(1) || (stride->equals(0) && per_lane == kGatherCostPerLane))) {
+      return 1.0;
+    }
+    return stride && (stride->equals(-1) || stride->equals(2)) ? 3.0 : per_lane * lanes;
+  };
+  double total = stmt.as<Accumulate>() != nullptr || stmt.as<Check>() != nullptr ? 1 : 0;
+  const std::function<void(const Expr&)> add = [&](const Expr& expr) {
+    if (expr.is(ExprKind::load)) total += access(expr->buffer, expr->operands, kGatherCostPerLane);
+    // Index arithmetic folds into addresses and masks.
+    const bool index = expr.is(ExprKind::call) && !expr->reads && !expr->wraps &&
+                       expr->operands.back().dtype() == DType::int64;
+    if (expr.is(ExprKind::call) && !index) total += info(expr->op).cost;
+    for (const Expr& operand : expr->operands) {
+      if (operand->reads || (!index && !expr.is(ExprKind::load))) add(operand);
+    }
+  };
+  if (const auto* store = stmt.as<Store>()) {
+    total += access(store->buffer, store->indices, kScatterCostPerLane);
+  }
+  for_each_expr(stmt, add);
+  return total;
+}
+
+Expr block_cost(const Program& program, const Launch& launch, int lanes) {
+  return BlockCost(program, lanes).of(launch.body, Facts(program, launch));
+}
+
+}  // namespace tilewright

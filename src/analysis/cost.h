@@ -1,0 +1,17 @@
+#pragma once
+
+#include "analysis/facts.h"
+#include "ir/traverse.h"
+
+// Rough instruction counts: good enough to choose between loops, or to decide on threads.
+
+namespace tilewright {
+
+/// The cost of a statement itself, without its children. With a defined `var`, for `lanes`
+/// consecutive values of it at once.
+double own_cost(const Stmt& stmt, const Expr& var = {}, const ExprSet& varying = {}, int lanes = 1);
+
+/// The cost of one block of a launch, as a float64 expression of the program's scalars.
+Expr block_cost(const Program& program, const Launch& launch, int lanes);
+
+}  // namespace tilewright

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tilewright/program.h"
+
+namespace tilewright {
+
+/// Whether the loop holds only scalar statements: no tile operation, signal or print.
+bool is_element_loop(const For& loop);
+
+/// Whether the iterations of an element loop may run in lock step, statement by statement, given
+/// that the lanes of one store land in order.
+bool is_independent(const For& loop);
+
+/// Whether iteration i of `second` may run right after iteration i of `first`, instead of after
+/// them all. Both are element loops over the same variable and range.
+bool can_interleave(const For& first, const For& second);
+
+}  // namespace tilewright

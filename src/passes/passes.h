@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+
+#include "analysis/facts.h"
+#include "tilewright/program.h"
+
+// Each pass keeps the meaning of a program, so the interpreter can test it. The one freedom is in
+// faults: a program that has one still raises, but it may do so sooner, or name another of them.
+//
+// All but the first work on the body of one instance, given the facts of its launch.
+
+namespace tilewright {
+
+/// Leaves no scopes, flags or pipe barriers, except that a mixed launch becomes one Cube scope
+/// and one Vector scope. Each of those holds all that its instance runs.
+void split_instances(Launch& launch);
+
+/// The bodies of a launch after `split_instances`: one, or the Cube's and the Vector's.
+std::vector<Block*> instance_bodies(Launch& launch);
+
+/// Simplifies expressions, resolves the branches and clipping that the facts decide, and drops
+/// unused variables and empty loops.
+void simplify(Block& body, const Facts& facts);
+
+/// Puts a Check before each access that is neither clipped nor proved in range, and before a loop
+/// where that is enough. Later passes may then move or drop any access.
+void insert_checks(Block& body, const Facts& facts);
+
+/// Drops writes to tiles that nothing reads, and shrinks operations to the cells that are read.
+/// A whole-tile operation between two partial copies thus takes their extents, and can fuse.
+void remove_dead_writes(Block& body, const Facts& facts);
+
+/// Clears each tile that may be read before it is written. Tiles may then start as garbage.
+void zero_tiles(Block& body, const Facts& facts);
+
+/// How a target wants the B operand of a gemm: see `packed_layout`.
+struct PackedFormat {
+  DType dtype;
+  std::int64_t group;
+  std::int64_t panel;
+};
+using ChooseFormat = std::function<PackedFormat(const TileOp& gemm, const Expr& columns)>;
+
+/// Gives each gemm a packed B, a plain A, and a row-major tile in its compute type as C. Packs
+/// outside the loops in which B does not change.
+void pack_operands(Block& body, const Facts& facts, const ChooseFormat& choose);
+
+/// Makes gemms and packs read the source of the copy that feeds them, and replaces reads of a
+/// filled tile by its value. The copy or fill is then often dead.
+void forward_tiles(Block& body, const Facts& facts);
+
+/// Tells each gemm in a loop which tensor tiles are read before the next gemm starts.
+void plan_prefetch(Block& body);
+
+/// Turns every tile operation but gemm and pack into parallel loops over elements. Clipping
+/// becomes selects and branches.
+void expand_tile_ops(Block& body, const Facts& facts);
+
+/// Merges parallel loops over the same range wherever the dependences allow, outermost first. A
+/// chain of tile operations becomes one loop over rows, with a new inner loop after each reduction.
+void fuse_loops(Block& body);
+
+/// Replaces a load of an element just stored to a tile by the value stored.
+void forward_stores(Block& body, const Facts& facts);
+
+/// Redoes arithmetic on narrow dtypes in their compute type, rounding after each operation, and
+/// converts indices to floats by way of int32 where they fit.
+void choose_compute_types(Block& body, const Facts& facts);
+
+/// Picks the cheapest loop of each nest to run `lanes` iterations at once, and finds the range in
+/// which it needs no clipping.
+void vectorize(Block& body, const Facts& facts, int lanes);
+
+/// Shrinks each tile that lives for one iteration of a loop to the part which that iteration uses,
+/// typically one row.
+void contract_tiles(Block& body, const Facts& facts);
+
+/// Prefetches the tensor rows that later iterations read, and marks stores that can stream.
+void stream_tensors(Block& body, const Facts& facts, int lanes);
+
+/// Replaces each statement, the inner ones first, by what `replace` appends to the block given.
+void rewrite_statements(Block& block, const Facts& facts,
+                        const std::function<void(Stmt, const Facts&, Block&)>& replace);
+
+}  // namespace tilewright

@@ -1,0 +1,128 @@
+#include <algorithm>
+
+#include "analysis/dependence.h"
+#include "analysis/effects.h"
+#include "analysis/liveness.h"
+#include "ir/tile_ops.h"
+#include "passes/passes.h"
+
+namespace tilewright {
+namespace {
+
+/// Each level of guessing multiplies the work.
+constexpr int kMaxGuessDepth = 2;
+constexpr int kMaxGuesses = 3;
+
+/// Where the live cells of a tile end along one dimension. Undefined if there is no one answer.
+Expr live_end(const Liveness& live, const Buffer& tile, int dim) {
+  const std::vector<Box>& boxes = live.of(tile);
+  if (tile.is_tensor() || boxes.empty()) return {};
+  const auto agrees = [&](const Box& box) { return same(box.high[dim], boxes[0].high[dim]); };
+  return std::ranges::all_of(boxes, agrees) ? boxes[0].high[dim] : Expr();
+}
+
+void shrink(TileOp& op, const Liveness& live, const Facts& facts) {
+  if (!info(op.kind).same_extents || op.kind == TileOpKind::pack) return;
+  for (std::size_t i = 0; i < op.output.axes.size(); ++i) {
+    const Axis axis = op.output.axes[i];
+    const Expr end = axis.step == 1 ? live_end(live, op.output.buffer, axis.dim) : Expr();
+    if (!end.defined() || same(end, op.output.buffer->shape[axis.dim])) continue;
+    const Expr extent = facts.simplify(min(axis.extent, end - op.output.origin[axis.dim]));
+    op.output.axes[i].extent = extent;
+    for (Region& input : op.inputs) input.axes[i].extent = extent;
+  }
+}
+
+/// Drops the last iterations of a loop if all that they store is dead.
+void shrink(For& loop, const Liveness& live, const Facts& facts) {
+  if (loop.kind != LoopKind::parallel || !loop.reductions.empty() || !is_element_loop(loop) ||
+      contains<Check>(loop.body) || contains<Accumulate>(loop.body)) {
+    return;
+  }
+  Expr stop;
+  for (const Access& access : element_accesses(loop.body)) {
+    if (!access.writes || (!access.buffer.is_tensor() && live.of(access.buffer).empty())) continue;
+    const auto moving =
+        std::ranges::find_if(access.indices, [&](auto& i) { return same(i, loop.var); });
+    if (moving == access.indices.end()) return;
+    const int dim = static_cast<int>(moving - access.indices.begin());
+    const Expr end = live_end(live, access.buffer, dim);
+    if (!end.defined() || same(end, access.buffer->shape[dim])) return;
+    if (stop.defined() && !same(stop, end)) return;
+    stop = end;
+  }
+  if (stop.defined()) loop.stop = facts.simplify(min(loop.stop, stop));
+}
+
+bool is_dead(const Stmt& stmt, const Liveness& live, const Facts& facts) {
+  if (const auto* store = stmt.as<Store>()) {
+    return !live.overlaps(store->buffer, Box::around({store->buffer, store->indices}), facts);
+  }
+  // A gather still has its indices to check.
+  const auto* op = stmt.as<TileOp>();
+  return op != nullptr && op->kind != TileOpKind::gather &&
+         !live.overlaps(op->output.buffer, Box::around(op->output), facts);
+}
+
+bool has_run_time_extent(const Stmt& stmt) {
+  const auto* op = stmt.as<TileOp>();
+  return op != nullptr && std::ranges::any_of(op->output.axes, [](const Axis& axis) {
+           return !axis.extent.as_int();
+         });
+}
+
+void sweep(Block& block, Liveness live, const Facts& facts, int guess_depth);
+
+/// Sweeps a loop as if no iteration read what an earlier one left, and keeps the result if that
+/// turns out true. Stale cells of a partial tile would otherwise keep each other alive.
+bool sweep_optimistically(Stmt& stmt, Liveness live, const Facts& facts, int guess_depth) {
+  for (int guess = 0; guess < kMaxGuesses; ++guess) {
+    Stmt trial = stmt;
+    sweep(trial.as<For>()->body, live, facts.inside(stmt), guess_depth + 1);
+    const Effects effects(stmt);
+    bool holds = true;
+    for (const auto& [buffer, boxes] : footprint(trial, facts).exposed) {
+      const Box whole = Box::whole(buffer);
+      const auto is_whole = [&](const Box& box) { return covers(box, whole, facts); };
+      if (buffer.is_tensor() || !effects.writes.contains(buffer) ||
+          std::ranges::any_of(live.of(buffer), is_whole)) {
+        continue;
+      }
+      live.add(buffer, whole, facts);
+      holds = false;
+    }
+    if (holds) {
+      stmt = std::move(trial);
+      return true;
+    }
+  }
+  return false;
+}
+
+void sweep(Block& block, Liveness live, const Facts& facts, int guess_depth) {
+  Block kept;
+  for (auto stmt = block.rbegin(); stmt != block.rend(); ++stmt) {
+    if (is_dead(*stmt, live, facts)) continue;
+    if (auto* op = stmt->as<TileOp>()) shrink(*op, live, facts);
+    auto* loop = stmt->as<For>();
+    if (loop != nullptr) shrink(*loop, live, facts);
+    const bool guess =
+        loop != nullptr && guess_depth < kMaxGuessDepth && contains(*stmt, has_run_time_extent);
+    if (!guess || !sweep_optimistically(*stmt, live, facts, guess_depth)) {
+      const std::vector<Block*> inner = children(*stmt);
+      for (std::size_t i = 0; i < inner.size(); ++i) {
+        sweep(*inner[i], live.inside(*stmt, facts), facts.inside(*stmt, i),
+              guess_depth + int{guess});
+      }
+    }
+    live.step_over(*stmt, facts);
+    kept.push_back(std::move(*stmt));
+  }
+  block.assign(std::move_iterator(kept.rbegin()), std::move_iterator(kept.rend()));
+}
+
+}  // namespace
+
+void remove_dead_writes(Block& body, const Facts& facts) { sweep(body, {}, facts, 0); }
+
+}  // namespace tilewright

@@ -1,0 +1,176 @@
+#include "targets/cpu/expr_printer.h"
+
+#include <array>
+#include <cmath>
+
+#include "analysis/facts.h"
+#include "analysis/lanes.h"
+#include "analysis/linear.h"
+
+namespace tilewright::cpu {
+namespace {
+
+std::string constant_text(const Expr& expr) {
+  const DType dtype = expr.dtype();
+  const char* type = type_name(dtype);
+  const Bits value = expr->value;
+  if (dtype == DType::boolean) return format_value(value, dtype);
+  if (!is_float(dtype)) {
+    return value == INT64_MIN ? "i64(-9223372036854775807 - 1)" : cat(type, '(', value, ')');
+  }
+  if (size_of(dtype) < 4) return cat(type, '{', value, '}');
+  if (std::isfinite(to_double(value, dtype))) {
+    return format_value(value, dtype) + (dtype == DType::float32 ? "f" : "");
+  }
+  return cat("bitcast<", type, ">(", size_of(dtype) == 4 ? "i32" : "i64", "(0x", std::hex, value,
+             "u))");
+}
+
+/// The operations that are C++ operators. The rest are functions of the same name.
+Infix cpp_infix(Op op) {
+  const bool is_operator = op == Op::add || op == Op::sub || op == Op::mul || op == Op::eq ||
+                           op == Op::ne || op == Op::lt || op == Op::le;
+  return is_operator ? infix(op) : Infix{};
+}
+
+}  // namespace
+
+void ExprPrinter::set_lanes(Expr var, ExprSet varying) {
+  lane_ = std::move(var);
+  varying_ = std::move(varying);
+}
+
+bool ExprPrinter::varies(const Expr& expr) const {
+  return has_lanes() && varies_with(expr, lane_, varying_);
+}
+
+std::string ExprPrinter::scalar(const Expr& expr, const Mask& mask) {
+  std::string text = scalar_text(expr, 0);
+  if (!expr->reads || !mask.may_be_empty) return text;
+  return cat("(any(", mask.name, ") ? ", text, " : ", type_name(expr.dtype()), "{})");
+}
+
+std::string ExprPrinter::scalar_text(const Expr& expr, int outer_rank) {
+  if (expr.is(ExprKind::variable)) return out_.name(expr);
+  if (expr.is(ExprKind::constant)) {
+    // An operator's other operand is never a constant, so it settles the type.
+    const bool bare = outer_rank > 0 && expr.dtype() == DType::int64 && expr->value != INT64_MIN;
+    return bare ? std::to_string(expr->value) : constant_text(expr);
+  }
+  if (expr.is(ExprKind::load)) return cat("read(", address(expr->buffer, expr->operands), ')');
+
+  const Exprs& operands = expr->operands;
+  if (const auto [symbol, rank] = cpp_infix(expr->op); symbol != nullptr) {
+    const int inner = expr.dtype() == DType::boolean ? rank + 1 : rank;
+    const std::string left = scalar_text(operands[0], inner);
+    const std::string both = cat(left, ' ', symbol, ' ', scalar_text(operands[1], rank + 1));
+    return rank < outer_rank ? cat('(', both, ')') : both;
+  }
+  std::vector<std::string> texts;
+  for (const Expr& operand : operands) texts.push_back(scalar_text(operand, 0));
+  if (expr.is(Op::select)) return cat('(', texts[0], " ? ", texts[1], " : ", texts[2], ')');
+  return call_text(expr, texts);
+}
+
+std::string ExprPrinter::call_text(const Expr& call, const std::vector<std::string>& operands) {
+  if (const char* symbol = cpp_infix(call->op).symbol) {
+    return cat('(', operands[0], ' ', symbol, ' ', operands[1], ')');
+  }
+  const std::string list = join(operands, std::identity());
+  if (call.is(Op::neg)) return cat("(-(", list, "))");
+  const bool converts = call.is(Op::cast) || call.is(Op::bitcast);
+  return cat(name(call->op), converts ? cat('<', type_name(call.dtype()), '>') : "", '(', list,
+             ')');
+}
+
+std::string ExprPrinter::vector(const Expr& expr, const Mask& mask) {
+  if (!varies(expr)) return cat("splat(", scalar(expr, mask), ')');
+  if (same(expr, lane_)) return cat("(splat(", out_.name(expr), ") + iota<i64>())");
+  if (expr.is(ExprKind::variable)) return out_.name(expr);
+  if (expr.is(ExprKind::load)) {
+    constexpr std::array kLoads{"load", "load_strided", "gather"};
+    const auto [pattern, arguments] = memory(expr->buffer, expr->operands, mask);
+    return cat(kLoads[static_cast<int>(pattern)], '(', arguments, mask.argument(), ')');
+  }
+  if (expr.is(Op::select)) return vector_select(expr, mask);
+  if (std::string text = lane_arithmetic(expr, mask); !text.empty()) return text;
+  std::vector<std::string> operands;
+  for (const Expr& operand : expr->operands) operands.push_back(vector(operand, mask));
+  return call_text(expr, operands);
+}
+
+std::string ExprPrinter::vector_select(const Expr& expr, const Mask& mask) {
+  const Expr& if_true = expr->operands[1];
+  const Expr& if_false = expr->operands[2];
+  const std::string test = vector(expr->operands[0], mask);
+  const bool else_zero = if_false.is(ExprKind::constant) && if_false->value == 0;
+  if (if_true.is(ExprKind::load) && varies(if_true) && else_zero) {
+    return vector(if_true, narrowed(mask, test));
+  }
+  const std::string chosen = narrowed({}, test).name;
+  const std::string first = vector(if_true, if_true->reads ? narrowed(mask, chosen) : mask);
+  const std::string second =
+      vector(if_false, if_false->reads ? narrowed(mask, cat("bit_not(", chosen, ')')) : mask);
+  return cat("select(", chosen, ", ", first, ", ", second, ')');
+}
+
+std::string ExprPrinter::lane_arithmetic(const Expr& expr, const Mask& mask) {
+  const Expr& first = expr->operands[0];
+  if (first.dtype() != DType::int64 || expr->reads || varies_with(expr, {}, varying_)) return "";
+  if (expr.is(Op::cast) && expr.dtype() == DType::int32) {
+    const std::optional<Expr> stride = stride_in(first, lane_);
+    if (!stride) return "";
+    return cat("(splat(", scalar(expr), ") + iota<i32>() * ",
+               vector(cast(*stride, DType::int32), mask), ')');
+  }
+  const std::optional<Linear> slack = Linear::slack(expr);
+  if (!slack || first->wraps || expr->operands[1]->wraps) return "";
+  const Expr room = slack->expr();
+  const std::int64_t stride = constant_stride_in(room, lane_).value_or(0);
+  if (stride == -1) return cat("lanes_below(", scalar(room + 1), ')');
+  return stride == 1 ? cat("bit_not(lanes_below(", scalar(-room), "))") : "";
+}
+
+Mask ExprPrinter::narrowed(const Mask& mask, const std::string& condition) {
+  Mask result{out_.fresh("mask"), true};
+  out_.line("const Vec<bool> ", result.name, " = ",
+            mask.name.empty() ? condition : cat("bit_and(", mask.name, ", ", condition, ')'), ';');
+  return result;
+}
+
+std::string ExprPrinter::address(const Buffer& buffer, const Exprs& indices) {
+  const Expr offset = Facts().simplify(buffer.offset(indices));
+  return offset.equals(0) ? out_.name(buffer) : cat(out_.name(buffer), " + (", scalar(offset), ')');
+}
+
+ExprPrinter::Memory ExprPrinter::memory(const Buffer& buffer, const Exprs& indices,
+                                        const Mask& mask) {
+  const Expr offset = Facts().simplify(buffer.offset(indices));
+  const auto pointer = [&](const Expr& start) {
+    return cat(out_.name(buffer), " + (", scalar(start, mask), ')');
+  };
+  if (const std::optional<Expr> stride = lane_stride(buffer, indices, lane_, varying_)) {
+    if (stride->equals(1)) return {Pattern::contiguous, pointer(offset)};
+    return {Pattern::strided, cat(pointer(offset), ", ", scalar(*stride, mask))};
+  }
+  Linear uniform = Linear::of(offset);
+  Linear moving{uniform.terms};
+  std::erase_if(uniform.terms, [&](const Linear::Term& term) { return varies(term.atom); });
+  std::erase_if(moving.terms, [&](const Linear::Term& term) { return !varies(term.atom); });
+  Expr offsets = moving.expr();
+  if (offsets.is(Op::cast) && compute_type(offsets->operands[0].dtype()) == DType::int32) {
+    offsets = cast(offsets->operands[0], DType::int32);
+  }
+  return {Pattern::scattered, cat(pointer(uniform.expr()), ", ", vector(offsets, mask))};
+}
+
+std::string ExprPrinter::vector_store(const Store& store, const Mask& mask) {
+  constexpr std::array kStores{"store", "store_strided", "scatter"};
+  const std::string value = vector(store.value, mask);
+  const auto [pattern, arguments] = memory(store.buffer, store.indices, mask);
+  if (store.streaming) return cat("store_streaming(", arguments, ", ", value, ", streams);");
+  return cat(kStores[static_cast<int>(pattern)], '(', arguments, ", ", value, mask.argument(),
+             ");");
+}
+
+}  // namespace tilewright::cpu

@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "analysis/facts.h"
+#include "targets/cpu/stmt_printer.h"
+
+namespace tilewright::cpu {
+namespace {
+
+Expr stride_of(const Region& region, const Axis& axis) {
+  return region.buffer->layout[axis.dim].stride * axis.step;
+}
+
+class MatrixCall {
+ public:
+  explicit MatrixCall(ExprPrinter& exprs) : exprs_(exprs) {}
+
+  std::string pack(const TileOp& op) {
+    const Region& source = op.inputs[0];
+    return call("pack", op.output, {extents(source), matrix(source), packed(op.output)});
+  }
+
+  std::string gemm(const TileOp& op) {
+    const Region& a = op.inputs[0];
+    const Region& c = op.output;
+    std::vector<std::string> arguments{extents(c),
+                                       number(a.axes[1].extent),
+                                       matrix(a),
+                                       packed(op.inputs[1]),
+                                       corner(c),
+                                       number(stride_of(c, c.axes[0])),
+                                       exprs_.scalar(!op.accumulate)};
+    for (int i = 0; i < std::ssize(op.upcoming); ++i) {
+      arguments.push_back(upcoming(op.upcoming[i], i < op.streamed));
+    }
+    return call("gemm", op.inputs[1], arguments);
+  }
+
+ private:
+  static std::string call(const char* function, const Region& packed,
+                          const std::vector<std::string>& arguments) {
+    const Layout& layout = packed.buffer->layout;
+    return cat(function, '<', layout[0].block, ", ", layout[1].block, ">(",
+               join(arguments, std::identity()), ')');
+  }
+
+  /// A constant is passed as a type, so that the variants it rules out are never compiled.
+  std::string number(const Expr& value) {
+    return value.as_int() ? cat("Fixed<", value->value, ">()") : exprs_.scalar(value);
+  }
+
+  std::string list(const Exprs& values) {
+    return join(values, [&](const Expr& value) { return exprs_.scalar(Facts().simplify(value)); });
+  }
+
+  std::string extents(const Region& region) {
+    return join(region.extents(), [&](const Expr& extent) { return number(extent); });
+  }
+
+  std::string corner(const Region& region) { return exprs_.address(region.buffer, region.origin); }
+
+  std::string packed(const Region& region) {
+    const std::string start = corner(region);
+    return cat(start, ", ", number(region.buffer->layout[1].stride));
+  }
+
+  std::string matrix(const Region& region) {
+    std::string text = "matrix(" + corner(region);
+    for (const Axis& axis : region.axes) text += ", " + number(stride_of(region, axis));
+    if (!region.clipped) return text + ')';
+
+    // Where a dimension that no axis moves along is out of range, the window is empty.
+    Expr present = true;
+    for (int dim = 0; dim < region.buffer.rank(); ++dim) {
+      if (std::ranges::count(region.axes, dim, &Axis::dim) > 0) continue;
+      present =
+          present && 0 <= region.origin[dim] && region.origin[dim] < region.buffer->shape[dim];
+    }
+    Exprs window;
+    for (const Axis& axis : region.axes) {
+      const Expr begin = -region.origin[axis.dim];
+      window.push_back(begin);
+      window.push_back(select(present, begin + region.buffer->shape[axis.dim], begin));
+    }
+    return cat(text, ", ", list(window), ')');
+  }
+
+  std::string upcoming(const Region& region, bool streamed) {
+    const bool by_rows = stride_of(region, region.axes[1]).equals(1);
+    const Axis& run = region.axes[by_rows ? 1 : 0];
+    const Axis& across = region.axes[by_rows ? 0 : 1];
+    const int bytes = size_of(region.buffer->dtype);
+    const std::string start = corner(region);
+    return cat("upcoming(", start, ", ",
+               list({across.extent, run.extent * bytes, stride_of(region, across) * bytes,
+                     streamed && by_rows}),
+               ')');
+  }
+
+  ExprPrinter& exprs_;
+};
+
+}  // namespace
+
+std::string matrix_call(const TileOp& op, ExprPrinter& exprs) {
+  if (op.kind == TileOpKind::pack) return MatrixCall(exprs).pack(op);
+  if (op.kind == TileOpKind::gemm) return MatrixCall(exprs).gemm(op);
+  throw InternalError("a tile operation was left unexpanded in a CPU program");
+}
+
+}  // namespace tilewright::cpu

@@ -1,0 +1,198 @@
+#include "targets/cpu/stmt_printer.h"
+
+#include <map>
+#include <utility>
+
+#include "analysis/lanes.h"
+#include "ir/scalar_ops.h"
+
+namespace tilewright::cpu {
+namespace {
+
+const char* combiner_name(Op op) {
+  static const std::map<Op, const char*> kNames{
+      {Op::add, "Add"},        {Op::mul, "Mul"},      {Op::min, "Min"},       {Op::max, "Max"},
+      {Op::bit_and, "BitAnd"}, {Op::bit_or, "BitOr"}, {Op::bit_xor, "BitXor"}};
+  return kNames.at(op);
+}
+
+bool is_scanned(const Expr& result, const Block& body) {
+  return contains(body, [&](const Stmt& stmt) {
+    const auto* node = stmt.as<Accumulate>();
+    return node != nullptr && same(node->result, result) && node->running.defined();
+  });
+}
+
+}  // namespace
+
+void StmtPrinter::print(const Block& block) {
+  for (const Stmt& stmt : block) {
+    out_.locate(stmt.where);
+    current_ = &stmt;
+    std::visit([&](const auto& node) { print(node); }, stmt.node);
+  }
+}
+
+void StmtPrinter::print_masked(const Block& block, const Mask& mask) {
+  const Mask outer = std::exchange(mask_, mask);
+  print(block);
+  mask_ = outer;
+}
+
+std::string StmtPrinter::value_for(const Expr& var, const Expr& value) {
+  return exprs_.varies(var) ? exprs_.vector(value, mask_) : exprs_.scalar(value);
+}
+
+std::string StmtPrinter::type_of(const Expr& var) {
+  const char* type = type_name(var.dtype());
+  return exprs_.varies(var) ? cat("Vec<", type, '>') : type;
+}
+
+std::size_t StmtPrinter::site() {
+  sites_.push_back(*current_);
+  return sites_.size() - 1;
+}
+
+void StmtPrinter::print(const Let& let) {
+  const std::string value = value_for(let.var, let.value);
+  out_.line("const ", type_of(let.var), ' ', out_.name(let.var), " = ", value, ';');
+}
+
+void StmtPrinter::print(const Store& store) {
+  if (exprs_.has_lanes()) return out_.line(exprs_.vector_store(store, mask_));
+  const std::string value = exprs_.scalar(store.value);
+  out_.line("write(", exprs_.address(store.buffer, store.indices), ", ", value, ");");
+}
+
+void StmtPrinter::print(const TileOp& op) { out_.line(matrix_call(op, exprs_), ';'); }
+
+void StmtPrinter::print(const For& loop) {
+  for (const auto& [result, combine] : loop.reductions) {
+    combines_[result] = combine;
+    const std::string start =
+        value_for(result, constant(result.dtype(), identity(combine, result.dtype())));
+    out_.line(type_of(result), ' ', out_.name(result), " = ", start, ';');
+  }
+  const std::string& i = out_.name(loop.var);
+  const std::string start = exprs_.scalar(loop.start);
+  out_.braced(
+      cat("for (i64 ", i, " = ", start, "; ", exprs_.scalar(loop.var < loop.stop), "; ++", i, ')'),
+      [&] { print(loop.body); });
+}
+
+void StmtPrinter::print(const If& branch) {
+  if (!exprs_.varies(branch.condition)) {
+    out_.braced(cat("if (", exprs_.scalar(branch.condition), ')'),
+                [&] { print(branch.then_body); });
+    if (!branch.else_body.empty()) out_.braced("else", [&] { print(branch.else_body); });
+    return;
+  }
+  const auto arm = [&](const Block& body, const Mask& lanes) {
+    out_.braced(cat("if (any(", lanes.name, "))"), [&] { print_masked(body, {lanes.name}); });
+  };
+  const Mask taken = exprs_.narrowed(mask_, exprs_.vector(branch.condition, mask_));
+  arm(branch.then_body, taken);
+  if (!branch.else_body.empty()) {
+    arm(branch.else_body, exprs_.narrowed(mask_, cat("bit_not(", taken.name, ')')));
+  }
+}
+
+void StmtPrinter::print(const Scope&) { throw InternalError("a scope was left in a CPU program"); }
+
+void StmtPrinter::print(const Signal& signal) {
+  out_.line("if (!context->signal(context, ", site(), ", ", exprs_.scalar(signal.id),
+            ")) return kStopped;");
+}
+
+void StmtPrinter::print(const Print& node) {
+  const Region& region = node.region;
+  const auto axis = [&](const Axis& along) {
+    return cat(exprs_.scalar(along.extent), ", ",
+               exprs_.scalar(region.buffer->layout[along.dim].stride * along.step), ", ");
+  };
+  const std::string layout = out_.fresh("layout");
+  out_.line("const i64 ", layout, "[] = {", join(region.axes, axis, ""), "0};");
+  out_.line("context->print(context, ", site(), ", ", exprs_.address(region.buffer, region.origin),
+            ", ", layout, ");");
+}
+
+void StmtPrinter::print(const Accumulate& node) {
+  std::string step;
+  if (const auto reducer = reducers_.find(node.result); reducer != reducers_.end()) {
+    step = cat(reducer->second, ".add(", exprs_.vector(node.value, mask_), mask_.argument(), ')');
+  } else {
+    const Expr next = call(combines_.at(node.result), {node.result, node.value});
+    step = value_for(node.result, next);
+    step = cat(out_.name(node.result), " = ", step);
+  }
+  if (!node.running.defined()) return out_.line(step, ';');
+  out_.line("const ", type_of(node.running), ' ', out_.name(node.running), " = ", step, ';');
+}
+
+void StmtPrinter::print(const Check& check) {
+  const std::size_t number = site();
+  const Expr fails = check.condition && (check.index < 0 || check.extent <= check.index);
+  const auto fail = [&](const std::string& index) {
+    out_.line("return fail(context, ", number, ", ", index, ", ", exprs_.scalar(check.extent),
+              ");");
+  };
+  if (!exprs_.varies(fails)) {
+    out_.braced(cat("if (rarely(", exprs_.scalar(fails), "))"),
+                [&] { fail(exprs_.scalar(check.index)); });
+    return;
+  }
+  const std::string failed = exprs_.narrowed(mask_, exprs_.vector(fails, mask_)).name;
+  out_.braced(cat("if (rarely(any(", failed, ")))"), [&] {
+    fail(cat("lane(", exprs_.vector(check.index, {failed}), ", first_lane(", failed, "))"));
+  });
+}
+
+void StmtPrinter::print(const Locked& locked) {
+  out_.braced("", [&] {
+    out_.line("const Critical critical(context, ", exprs_.scalar(locked.key), ");");
+    print(locked.body);
+  });
+}
+
+void StmtPrinter::print(const Prefetch& prefetch) {
+  out_.line("prefetch_far(", exprs_.address(prefetch.buffer, prefetch.indices), ");");
+}
+
+void StmtPrinter::print(const VectorLoop& loop) {
+  for (const auto& [result, combine] : loop.reductions) {
+    reducers_[result] = out_.fresh("lanes");
+    out_.line(is_scanned(result, loop.body) ? "Scanner<" : "Reducer<", combiner_name(combine), ", ",
+              type_name(result.dtype()), "> ", reducers_[result], ';');
+  }
+  const std::string& j = out_.name(loop.var);
+  const std::string stop = exprs_.scalar(loop.stop);
+  const std::string steady_stop = exprs_.scalar(loop.steady_stop);
+  const bool whole_vectors = (loop.stop % lanes_).equals(0);
+  const auto body = [&](const Block& block, const Mask& mask) {
+    exprs_.set_lanes(loop.var, varying_variables(block, loop.var));
+    print_masked(block, mask);
+    exprs_.set_lanes({}, {});
+  };
+  out_.braced("", [&] {
+    out_.line("i64 ", j, " = 0;");
+    if (!(min(loop.stop, loop.steady_stop) < lanes_ || loop.stop < lanes_).equals(1)) {
+      out_.braced(cat("for (const i64 end = ", steady_stop, "; ", j, " + kLanes <= end; ", j,
+                      " += kLanes)"),
+                  [&] { body(loop.steady, {}); });
+    }
+    if (whole_vectors && same(loop.stop, loop.steady_stop)) return;
+    out_.braced(cat("for (const i64 end = ", stop, "; ", j, " < end; ", j, " += kLanes)"), [&] {
+      body(loop.body, whole_vectors
+                          ? Mask()
+                          : Mask{exprs_.narrowed({}, cat("lanes_below(end - ", j, ')')).name});
+    });
+  });
+  for (const Reduction& reduction : loop.reductions) {
+    const Expr& result = reduction.result;
+    out_.line("const ", type_of(result), ' ', out_.name(result), " = ", reducers_[result],
+              ".result();");
+    reducers_.erase(result);
+  }
+}
+
+}  // namespace tilewright::cpu

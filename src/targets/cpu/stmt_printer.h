@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "targets/cpu/expr_printer.h"
+
+namespace tilewright::cpu {
+
+/// Prints the statements of a lowered program.
+class StmtPrinter {
+ public:
+  /// Statements that call back or can fail are appended to `sites`.
+  StmtPrinter(SourceWriter& out, std::vector<Stmt>& sites, int lanes)
+      : out_(out), exprs_(out), sites_(sites), lanes_(lanes) {}
+
+  void print(const Block& block);
+
+ private:
+  void print(const Let& let);
+  void print(const Store& store);
+  void print(const TileOp& op);
+  void print(const For& loop);
+  void print(const If& branch);
+  void print(const Scope& scope);
+  void print(const Signal& signal);
+  void print(const Print& node);
+  void print(const Accumulate& node);
+  void print(const Check& check);
+  void print(const Locked& locked);
+  void print(const Prefetch& prefetch);
+  void print(const VectorLoop& loop);
+
+  void print_masked(const Block& block, const Mask& mask);
+  /// As a vector if `var` is one, otherwise as a scalar.
+  std::string value_for(const Expr& var, const Expr& value);
+  std::string type_of(const Expr& var);
+  /// The number of the statement being printed.
+  std::size_t site();
+
+  SourceWriter& out_;
+  ExprPrinter exprs_;
+  std::vector<Stmt>& sites_;
+  int lanes_;
+  const Stmt* current_ = nullptr;
+  Mask mask_;
+  /// The operation of each open reduction, or the Reducer of one that runs across lanes.
+  ExprMap<Op> combines_;
+  ExprMap<std::string> reducers_;
+};
+
+/// The call to tiles/cpu/gemm.h for a gemm or a pack.
+std::string matrix_call(const TileOp& op, ExprPrinter& exprs);
+
+}  // namespace tilewright::cpu

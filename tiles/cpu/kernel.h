@@ -1,0 +1,76 @@
+/// What every generated function includes: the vectors, and its dealings with the launcher.
+#pragma once
+
+#include "abi.h"
+#include "vector.h"
+
+namespace tw {
+
+TW_INLINE bool rarely(bool condition) { return __builtin_expect(condition, false); }
+
+/// One element, at any alignment.
+template <class T>
+TW_INLINE T read(const T* address) {
+  if constexpr (Same<T, bool>) {
+    return read(reinterpret_cast<const u8*>(address)) != 0;
+  } else {
+    T value;
+    __builtin_memcpy(&value, address, sizeof(T));
+    return value;
+  }
+}
+
+template <class T>
+TW_INLINE void write(T* address, T value) {
+  __builtin_memcpy(address, &value, sizeof(T));
+}
+
+template <class T>
+TW_INLINE T scalar(const Context* context, int index) {
+  return read(reinterpret_cast<const T*>(context->scalars + index));
+}
+
+inline int fail(Context* context, int site, i64 index, i64 extent) {
+  context->fault_index = index;
+  context->fault_extent = extent;
+  return site;
+}
+
+/// Holds the lock for a key while it lives.
+class Critical {
+ public:
+  TW_INLINE Critical(const Context* context, i64 key) : word_(context->locks) {
+    if (word_ == nullptr) return;
+    word_ += (key & (kLockCount - 1)) * kLockSpacing;
+    lock(word_);
+  }
+  Critical(const Critical&) = delete;
+  TW_INLINE ~Critical() {
+    if (word_ != nullptr) unlock(word_);
+  }
+
+ private:
+  i32* word_;
+};
+
+/// Whether streaming stores bypass the caches. They are visible to others once it is gone.
+struct Streams {
+  TW_INLINE explicit Streams(const Context* context) : enabled(context->stream) {}
+  Streams(const Streams&) = delete;
+  TW_INLINE ~Streams() {
+    if (enabled) stream_fence();
+  }
+
+  bool enabled;
+};
+
+template <class T>
+TW_INLINE void store_streaming(T* address, Vec<T> value, const Streams& streams) {
+  if (streams.enabled && reinterpret_cast<i64>(address) % (sizeof(T) * kLanes) == 0) {
+    stream(address, value);
+  } else {
+    store(address, value);
+  }
+}
+
+}  // namespace tw

@@ -20,11 +20,23 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
                     # GCC 12 sees overlaps in std::string's operator+ that are not there.
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
+# The library carries the headers that generated code includes, so it needs no files at run time.
+file(GLOB_RECURSE tile_headers CONFIGURE_DEPENDS tiles/cpu/*.h)
+set(embedded_tiles ${PROJECT_BINARY_DIR}/embedded_tiles.cpp)
+add_custom_command(
+  OUTPUT ${embedded_tiles}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/tiles -DOUTPUT=${embedded_tiles} -P
+          ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS cmake/embed.cmake ${tile_headers}
+  VERBATIM)
+
+find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(tilewright STATIC ${sources})
+add_library(tilewright STATIC ${sources} ${embedded_tiles})
 add_library(tilewright::tilewright ALIAS tilewright)
 target_compile_features(tilewright PUBLIC cxx_std_20)
 target_include_directories(tilewright PUBLIC include PRIVATE src tiles)
+target_link_libraries(tilewright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 if(TILEWRIGHT_PYTHON)
   add_subdirectory(python/bindings)

@@ -31,8 +31,15 @@ struct TensorView {
 /// A row-major tensor on the CPU. Copies share the memory.
 class Tensor {
  public:
-  static Tensor empty(const std::vector<std::int64_t>& shape, DType dtype);
-  static Tensor zeros(const std::vector<std::int64_t>& shape, DType dtype);
+  /// These throw ValueError for a negative or absurd shape, and std::bad_alloc.
+  static Tensor empty(const std::vector<std::int64_t>& shape, DType dtype) {
+    return {shape, dtype, false};
+  }
+  static Tensor zeros(const std::vector<std::int64_t>& shape, DType dtype) {
+    return {shape, dtype, true};
+  }
+  Tensor(std::span<const std::int64_t> shape, DType dtype, bool zeroed);
+  Tensor() = default;
 
   [[nodiscard]] const TensorView& view() const { return view_; }
   operator const TensorView&() const { return view_; }

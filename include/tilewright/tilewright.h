@@ -2,6 +2,7 @@
 
 #include "tilewright/builder.h"
 #include "tilewright/error.h"
+#include "tilewright/host.h"
 #include "tilewright/kernel.h"
 #include "tilewright/program.h"
 #include "tilewright/tensor.h"

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "analysis/coverage.h"
+
+namespace tilewright {
+
+/// The Coverage of a program's tensors, worked out on demand and remembered for recent sizes.
+class Proofs {
+ public:
+  /// Clearing or copying a smaller tensor costs no more than looking up a proof.
+  static constexpr std::int64_t kWorthwhileBytes = std::int64_t{16} << 10;
+
+  explicit Proofs(const Program& program) : program_(program), tensors_(program.tensors().size()) {}
+
+  /// `tensor` indexes Program::tensors(). The effort spent is in proportion to its `bytes`.
+  Coverage of(int tensor, std::int64_t bytes, std::span<const Bits> scalars) {
+    return bytes < kWorthwhileBytes ? Coverage{} : look_up(tensor, bytes, scalars);
+  }
+
+ private:
+  struct Known {
+    std::shared_ptr<const DryRun> dry_run;
+    /// By the values of the scalars that the dry run uses.
+    std::map<std::vector<Bits>, Coverage> results;
+  };
+
+  Coverage look_up(int tensor, std::int64_t bytes, std::span<const Bits> scalars);
+
+  const Program& program_;
+  std::vector<Known> tensors_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,73 @@
+find_package(GTest REQUIRED)
+
+set(test_sources "")
+foreach(folder support ir language analysis passes interpreter runtime targets)
+  file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(APPEND test_sources ${found})
+endforeach()
+
+add_executable(tilewright_tests ${test_sources})
+target_link_libraries(tilewright_tests PRIVATE tilewright GTest::gtest ${CMAKE_DL_LIBS})
+target_include_directories(tilewright_tests PRIVATE . ../src ../tiles)
+# The work is done in the library, so the tests themselves are built for a quick build.
+target_compile_options(tilewright_tests PRIVATE -O0)
+target_precompile_headers(tilewright_tests PRIVATE support/testing.h)
+set_source_files_properties(
+  support/main.cpp PROPERTIES COMPILE_DEFINITIONS "TEST_CACHE_DIR=\"${PROJECT_BINARY_DIR}/cache\"")
+add_test(NAME tilewright COMMAND tilewright_tests)
+
+# The tiles are tested as kernels use them: with the flags of src/targets/cpu, once for each
+# instruction set that this CPU can run.
+file(GLOB tile_tests CONFIGURE_DEPENDS tiles/*_test.cpp)
+set(kernel_flags -O2 -fwrapv -fno-strict-aliasing -fno-math-errno -fno-trapping-math)
+
+include(CheckCXXSourceRuns)
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles(
+  "#include <features.h>
+   #if !defined(__x86_64__) || !__GLIBC_PREREQ(2, 35)
+   #error
+   #endif
+   int main() {}"
+  TILEWRIGHT_HAS_LIBMVEC)
+
+function(add_tile_tests isa supported)
+  check_cxx_source_runs("#include <sys/auxv.h>\nint main() { return !(${supported}); }"
+                        TILEWRIGHT_RUNS_${isa})
+  if(NOT TILEWRIGHT_RUNS_${isa})
+    return()
+  endif()
+  add_executable(tile_tests_${isa} ${tile_tests})
+  target_include_directories(tile_tests_${isa} PRIVATE ../tiles)
+  target_compile_options(tile_tests_${isa} PRIVATE ${kernel_flags} ${ARGN})
+  target_link_libraries(tile_tests_${isa} PRIVATE GTest::gtest_main)
+  if(TILEWRIGHT_HAS_LIBMVEC)
+    target_compile_definitions(tile_tests_${isa} PRIVATE TW_LIBMVEC)
+    target_link_libraries(tile_tests_${isa} PRIVATE mvec)
+  endif()
+  add_test(NAME tiles_${isa} COMMAND tile_tests_${isa})
+endfunction()
+
+function(add_x86_tile_tests isa)
+  set(supported true)
+  foreach(feature IN LISTS ARGN)
+    string(APPEND supported " && __builtin_cpu_supports(\"${feature}\")")
+  endforeach()
+  list(TRANSFORM ARGN PREPEND -m OUTPUT_VARIABLE flags)
+  add_tile_tests(${isa} "${supported}" -mf16c ${flags})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 avx2 fma bmi2)
+  set(avx512 ${avx2} avx512f avx512bw avx512dq avx512vl)
+  add_tile_tests(baseline true)
+  add_x86_tile_tests(avx2 ${avx2})
+  add_x86_tile_tests(avx512 ${avx512})
+  add_x86_tile_tests(avx512_dot ${avx512} avx512bf16 avx512vnni)
+else()
+  add_tile_tests(baseline true -DTW_BASELINE)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    add_tile_tests(neon true)
+    add_tile_tests(neon_dot "getauxval(AT_HWCAP) & HWCAP_ASIMDDP" -march=armv8.2-a+dotprod)
+  endif()
+endif()

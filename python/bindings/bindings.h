@@ -1,0 +1,27 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+
+namespace tilewright::python {
+
+namespace nb = nanobind;
+
+void bind_operands(nb::module_& module);
+void bind_builder(nb::module_& module);
+void bind_outputs(nb::module_& module);
+void bind_kernel(nb::module_& module);
+
+/// Sets the Python error that stands for the exception being handled.
+void raise_current_exception() noexcept;
+
+inline std::string type_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+/// Takes a new reference from the C API, where null means that an error is set.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+}  // namespace tilewright::python

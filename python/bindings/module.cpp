@@ -1,0 +1,61 @@
+#include <exception>
+#include <new>
+#include <string_view>
+
+#include "bindings.h"
+#include "tilewright/error.h"
+
+namespace tilewright::python {
+namespace {
+
+/// Messages quote file names and compiler output, which need not be valid UTF-8.
+nb::object lenient_text(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
+void raise_located(const char* class_name, const LocatedError& error) noexcept {
+  try {
+    const nb::object type = nb::module_::import_("tilewright.errors").attr(class_name);
+    const nb::object value =
+        type(lenient_text(error.message()), lenient_text(error.where().file), error.where().line);
+    PyErr_SetObject(type.ptr(), value.ptr());
+  } catch (const std::exception&) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+}  // namespace
+
+void raise_current_exception() noexcept {
+  try {
+    throw;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const CompileError& error) {
+    raise_located("CompileError", error);
+  } catch (const KernelError& error) {
+    raise_located("KernelError", error);
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+}  // namespace tilewright::python
+
+NB_MODULE(_core, module) {
+  using namespace tilewright::python;
+  // Kernels and symbolic sizes often live in globals until the process ends.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(
+      [](const std::exception_ptr&, void*) { raise_current_exception(); });
+  bind_operands(module);
+  bind_builder(module);
+  bind_outputs(module);
+  bind_kernel(module);
+}

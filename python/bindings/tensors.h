@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "bindings.h"
+#include "dlpack.h"
+#include "tilewright/tensor.h"
+
+namespace tilewright::python {
+
+/// How the objects of one Python type give up their memory.
+struct TensorType {
+  enum class Protocol : std::uint8_t { none, exchange_api, numpy, capsule };
+
+  Protocol protocol = Protocol::none;
+  bool is_torch = false;
+  const dlpack::ExchangeApi* api = nullptr;
+};
+
+TensorType tensor_type(PyTypeObject* type);
+
+/// The memory of a tensor argument, valid while the object and `owners` live. Throws TypeError or
+/// ValueError, with the parameter's name, for one that a kernel could not read correctly.
+TensorView view_of(nb::handle object, const TensorType& type, const std::string& name,
+                   std::vector<nb::object>& owners);
+
+/// Shares the memory with a new torch tensor if `like` is a torch type, or else a NumPy array.
+nb::object wrap_output(Tensor tensor, const TensorType& like);
+
+}  // namespace tilewright::python

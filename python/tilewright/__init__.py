@@ -1,0 +1,19 @@
+"""Tilewright: write a kernel as operations on tiles, and run it at native speed."""
+
+from tilewright.errors import CompileError, CompileWarning, KernelError
+from tilewright.jit import jit
+from tilewright.kernel import Kernel, compile
+from tilewright.sizes import cdiv, next_power_of_2
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CompileError",
+    "CompileWarning",
+    "Kernel",
+    "KernelError",
+    "cdiv",
+    "compile",
+    "jit",
+    "next_power_of_2",
+]

@@ -1,0 +1,60 @@
+"""What a `for` statement turns into a loop of the kernel."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from tilewright import _core
+from tilewright.errors import CompileError
+
+
+class Range(NamedTuple):
+    start: Any
+    stop: Any
+    step: Any = 1
+
+    @classmethod
+    def of(cls, start: Any, stop: Any = None, step: Any = None) -> "Range":
+        """Takes its arguments as `range` does."""
+        bounds = (0, start) if stop is None else (start, stop)
+        return cls(*bounds, 1 if step is None else step)
+
+
+class Loop:
+    """A nest of loops, the first outermost."""
+
+    def __init__(
+        self,
+        ranges: Sequence[Range],
+        kind: _core.LoopKind = _core.LoopKind.serial,
+        stages: int = 0,
+    ) -> None:
+        if not ranges:
+            raise CompileError("a loop needs an extent")
+        self.ranges = ranges
+        self.kind = kind
+        self.stages = stages
+
+    def begin(self, builder: _core.Builder, names: Sequence[str]) -> list[_core.Operand]:
+        """Opens each loop, and returns the indices."""
+        indices = []
+        for name, (start, stop, step) in zip(names, self.ranges, strict=True):
+            if isinstance(step, int) and step == 1:
+                indices.append(builder.begin_loop(name, start, stop, self.kind, self.stages))
+                continue
+            if isinstance(step, int) and step == 0:
+                raise CompileError("the step of a loop cannot be zero")
+            count = _core.ceildiv(stop - start, step)
+            indices.append(
+                start + builder.begin_loop(name, 0, count, self.kind, self.stages) * step
+            )
+        return indices
+
+    def end(self, builder: _core.Builder) -> None:
+        for _ in self.ranges:
+            builder.end()
+
+    def __iter__(self) -> NoReturn:
+        raise CompileError(
+            "this loop runs with the kernel, so it belongs in a `for` statement of a "
+            "T.prim_func or a T.macro"
+        )

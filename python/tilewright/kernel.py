@@ -1,0 +1,80 @@
+"""Compiled kernels."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tilewright import _core
+
+if TYPE_CHECKING:
+    from tilewright.profiler import Profiler
+
+# Options of TileLang that do not change what a kernel computes.
+_IGNORED_OPTIONS = frozenset(
+    {
+        "compile_flags",
+        "debug_root_path",
+        "execution_backend",
+        "pass_configs",
+        "target_host",
+        "verbose",
+    }
+)
+
+# Each is called with every new kernel.
+observers: list[Callable[[Kernel], None]] = []
+
+
+class Kernel(_core.Kernel):
+    """Takes tensors (torch, NumPy, any DLPack) and scalars; returns None, a tensor or a list.
+
+    Outputs are torch tensors if an input is one, otherwise NumPy arrays. Autograd does not see
+    the call.
+    """
+
+    def get_kernel_source(self, target: str = "cpu") -> str:
+        """The code generated for `target`; for "interpreter", the program's text form."""
+        return self._source(target)
+
+    def get_profiler(self, tensor_supply_type: object = None) -> Profiler:
+        """Times this kernel."""
+        from tilewright.profiler import Profiler
+
+        return Profiler(self)
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(parameter.name for parameter in self.inputs)
+        outputs = ", ".join(parameter.name for parameter in self.outputs)
+        return f"<kernel {self.program.name}({inputs}) -> {outputs or None}>"
+
+
+def compile(
+    func: _core.Program,
+    out_idx: int | Sequence[int] | None = None,
+    target: str = "auto",
+    **options: Any,
+) -> Kernel:
+    """Makes a kernel of a T.prim_func. Native code is built at its first call.
+
+    `out_idx` names the parameters that a call allocates and returns instead of taking. `target`
+    is "auto" (or "npuir"), "cpu" or "interpreter". TileLang's other options are accepted.
+    """
+    if not isinstance(func, _core.Program):
+        raise TypeError(f"func must be a T.prim_func, not {type(func).__name__}")
+    if unknown := options.keys() - _IGNORED_OPTIONS:
+        raise TypeError(f"unknown option {min(unknown)!r}")
+    kernel = Kernel(func, _indices(out_idx), target)
+    for observer in observers:
+        observer(kernel)
+    return kernel
+
+
+def _indices(out_idx: Any) -> list[int]:
+    if out_idx is None:
+        return []
+    try:
+        return list(map(operator.index, out_idx if isinstance(out_idx, Sequence) else [out_idx]))
+    except TypeError:
+        raise TypeError(f"out_idx must be an integer or a list of them, not {out_idx!r}") from None

@@ -16,7 +16,7 @@ void bind_kernel(nb::module_& module);
 /// Sets the Python error that stands for the exception being handled.
 void raise_current_exception() noexcept;
 
-inline std::string type_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+inline std::string class_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
 
 /// Takes a new reference from the C API, where null means that an error is set.
 inline nb::object checked(PyObject* result) {

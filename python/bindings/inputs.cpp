@@ -53,10 +53,10 @@ struct Input {
   }
 };
 
-bool derives_from(PyTypeObject* type, const char* module_name, const char* class_name) {
+bool derives_from(PyTypeObject* type, const char* module_name, const char* type_name) {
   const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), module_name);
   if (!module.is_valid()) return false;
-  const nb::object base = nb::getattr(module, class_name, nb::none());
+  const nb::object base = nb::getattr(module, type_name, nb::none());
   return base.is_type() && PyType_IsSubtype(type, reinterpret_cast<PyTypeObject*>(base.ptr()));
 }
 
@@ -222,7 +222,7 @@ TensorView view_of(nb::handle object, const TensorType& type, const std::string&
     case Protocol::none:
       break;
   }
-  input.refuse<TypeError>("must be a tensor, not " + type_name(object));
+  input.refuse<TypeError>("must be a tensor, not " + class_name(object));
 }
 
 }  // namespace tilewright::python

@@ -48,7 +48,7 @@ struct Call {
     const TensorType type = tensor_type(Py_TYPE(object));
     if (type.protocol == TensorType::Protocol::none) {
       throw TypeError("argument '" + parameter.name() + "' must be a number, not " +
-                      type_name(object));
+                      class_name(object));
     }
     arguments.push_back(
         number_from_view(view_of(object, type, parameter.name(), owners), parameter.name()));

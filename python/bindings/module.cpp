@@ -13,9 +13,9 @@ nb::object lenient_text(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 
-void raise_located(const char* class_name, const LocatedError& error) noexcept {
+void raise_located(const char* type_name, const LocatedError& error) noexcept {
   try {
-    const nb::object type = nb::module_::import_("tilewright.errors").attr(class_name);
+    const nb::object type = nb::module_::import_("tilewright.errors").attr(type_name);
     const nb::object value =
         type(lenient_text(error.message()), lenient_text(error.where().file), error.where().line);
     PyErr_SetObject(type.ptr(), value.ptr());

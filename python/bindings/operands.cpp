@@ -15,10 +15,10 @@ Expr binary(const Expr& a, const Expr& b) {
 Expr scalar(nb::handle object) { return from_python<Expr>(object); }
 
 Subscript to_subscript(nb::handle item) {
-  if (!PySlice_Check(item.ptr())) return index_from_python(item);
+  if (!PySlice_Check(item.ptr())) return scalar(item);
   const auto part = [&](const char* name) {
     const nb::object value = item.attr(name);
-    return value.is_none() ? Expr() : index_from_python(value);
+    return value.is_none() ? Expr() : scalar(value);
   };
   if (const Expr step = part("step"); step.defined() && !step.equals(1)) {
     throw CompileError("a slice cannot have a step; T.deinterleave and T.flip rearrange a tile");
@@ -103,8 +103,8 @@ void bind_operators(nb::class_<Operand>& operand) {
 /// Lets Python's own functions work on constants.
 void bind_conversions(nb::class_<Operand>& operand) {
   for (const auto& [name, convert] :
-       {std::pair{"__int__", PyNumber_Long}, std::pair{"__float__", PyNumber_Float},
-        std::pair{"__index__", PyNumber_Index}}) {
+       {std::pair{"__int__", &PyNumber_Long}, std::pair{"__float__", &PyNumber_Float},
+        std::pair{"__index__", &PyNumber_Index}}) {
     operand.def(name, [convert = convert](const Operand& self) {
       return checked(convert(constant_value(self).ptr()));
     });

@@ -1,13 +1,11 @@
 #include "values.h"
 
-#include <cmath>
-
 namespace tilewright::python {
 namespace {
 
 std::string describe(nb::handle object) {
   if (object.is_none() || nb::isinstance<nb::str>(object)) return nb::repr(object).c_str();
-  return "a value of type " + type_name(object);
+  return "a value of type " + class_name(object);
 }
 
 std::int64_t integer_from_python(nb::handle object) {
@@ -58,25 +56,11 @@ void read(nb::handle object, Operand& value) {
 
 void read(nb::handle object, Expr& value) {
   if (!is_operand(object)) throw CompileError("expected a scalar, but got " + describe(object));
-  const auto operand = from_python<Operand>(object);
-  const bool is_cell = operand.is_whole() && same(operand.buffer()->shape, Exprs{1});
-  value = is_cell ? Expr(operand.buffer()(0)) : Expr(operand);
-}
-
-Expr index_from_python(nb::handle object) {
-  auto index = from_python<Expr>(object);
-  if (!index.is(ExprKind::constant) || !is_float(index.dtype())) return index;
-  const double value = to_double(index->value, index.dtype());
-  if (value != std::floor(value) || std::abs(value) > 0x1p53) {
-    throw CompileError("expected a whole number, but got " + to_string(index));
-  }
-  return static_cast<std::int64_t>(value);
+  value = from_python<Operand>(object);
 }
 
 void read(nb::handle object, Exprs& values) {
-  if (object.is_none()) return;
-  if (!is_sequence(object)) return values.push_back(index_from_python(object));
-  for (const nb::handle item : object) values.push_back(index_from_python(item));
+  if (!object.is_none()) read<Expr>(object, values);
 }
 
 void read(nb::handle object, DType& value) {
@@ -106,7 +90,7 @@ void read(nb::handle object, bool& value) {
 }
 
 void read(nb::handle object, int& value) {
-  const Expr index = index_from_python(object);
+  const Expr index = to_index(from_python<Expr>(object));
   const std::optional<std::int64_t> constant = index.as_int();
   if (!constant || *constant != static_cast<int>(*constant)) {
     throw CompileError("expected a small constant integer, but got " + to_string(index));

@@ -16,7 +16,7 @@ namespace tilewright::python {
 
 void read(nb::handle object, Operand& value);
 void read(nb::handle object, Expr& value);
-/// A list of indices or extents. A lone one is a list of one, None is empty, whole floats count.
+/// None is an empty list.
 void read(nb::handle object, Exprs& values);
 void read(nb::handle object, DType& value);
 void read(nb::handle object, Op& value);
@@ -32,6 +32,7 @@ void read(nb::handle object, Enum& value) { value = nb::cast<Enum>(object); }
 
 template <class T>
 void read(nb::handle object, std::optional<T>& value);
+/// A lone value is a list of one.
 template <class T>
 void read(nb::handle object, std::vector<T>& values);
 
@@ -67,16 +68,16 @@ void read(nb::handle object, std::vector<T>& values) {
 template <class... Parameters, class Function>
 auto call_with(const Function& function, const nb::args& arguments) {
   if (arguments.size() != sizeof...(Parameters)) throw TypeError("wrong number of arguments");
-  [[maybe_unused]] std::size_t next = 0;
-  // Braces convert from left to right, so the first mistake is the one reported.
-  return std::apply(function,
-                    std::tuple<Parameters...>{from_python<Parameters>(arguments[next++])...});
+  return [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+    // Braces convert from left to right, so the first mistake is the one reported.
+    std::tuple<Parameters...> values{from_python<Parameters>(arguments[kIndex])...};
+    return std::apply(function, std::move(values));
+  }
+  (std::index_sequence_for<Parameters...>());
 }
 
 /// Whether `from_python<Operand>` takes it.
 bool is_operand(nb::handle object);
-/// An index or an extent; a whole float constant counts.
-Expr index_from_python(nb::handle object);
 
 nb::object to_python(const Operand& operand);
 /// A tuple, in which integer constants are Python integers.

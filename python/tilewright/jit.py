@@ -1,14 +1,14 @@
 """Compiles what a kernel factory returns, once for each set of arguments."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tilewright import _core
 from tilewright.kernel import Kernel, compile
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> object:
     """Equal for arguments that make the same kernel. Raises TypeError where it cannot tell."""
     kind = type(value)
     if kind is int or kind is str or value is None:
@@ -33,7 +33,7 @@ def _key(value: Any) -> Hashable:
 
 def _memoised(factory: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Kernel]:
     # An entry keeps its arguments alive, since a key may hold their addresses.
-    entries: dict[Hashable, tuple[Kernel, object]] = {}
+    entries: dict[object, tuple[Kernel, object]] = {}
 
     def build(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Kernel:
         program = factory(*args, **kwargs)

@@ -15,8 +15,9 @@ class Range(NamedTuple):
     @classmethod
     def of(cls, start: Any, stop: Any = None, step: Any = None) -> "Range":
         """Takes its arguments as `range` does."""
-        bounds = (0, start) if stop is None else (start, stop)
-        return cls(*bounds, 1 if step is None else step)
+        if stop is None:
+            start, stop = 0, start
+        return cls(start, stop, 1 if step is None else step)
 
 
 class Loop:
@@ -36,18 +37,19 @@ class Loop:
 
     def begin(self, builder: _core.Builder, names: Sequence[str]) -> list[_core.Operand]:
         """Opens each loop, and returns the indices."""
-        indices = []
-        for name, (start, stop, step) in zip(names, self.ranges, strict=True):
-            if isinstance(step, int) and step == 1:
-                indices.append(builder.begin_loop(name, start, stop, self.kind, self.stages))
-                continue
-            if isinstance(step, int) and step == 0:
-                raise CompileError("the step of a loop cannot be zero")
-            count = _core.ceildiv(stop - start, step)
-            indices.append(
-                start + builder.begin_loop(name, 0, count, self.kind, self.stages) * step
-            )
-        return indices
+        return [self._begin(builder, *pair) for pair in zip(names, self.ranges, strict=True)]
+
+    def _begin(self, builder: _core.Builder, name: str, bounds: Range) -> Any:
+        start, stop, step = bounds
+        if not isinstance(step, int):
+            count = -((start - stop) // step)
+        elif step == 1:
+            return builder.begin_loop(name, start, stop, self.kind, self.stages)
+        elif step == 0:
+            raise CompileError("the step of a loop cannot be zero")
+        else:
+            count = _core.ceildiv(stop - start if step > 0 else start - stop, abs(step))
+        return start + builder.begin_loop(name, 0, count, self.kind, self.stages) * step
 
     def end(self, builder: _core.Builder) -> None:
         for _ in self.ranges:

@@ -26,7 +26,8 @@ def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
             child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)
         )
         if isinstance(node, ast.FunctionDef):
-            found[node.name, min(part.lineno for part in (node, *node.decorator_list))] = node
+            first = node.decorator_list[0] if node.decorator_list else node
+            found[node.name, first.lineno] = node
     return found
 
 

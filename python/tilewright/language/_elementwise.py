@@ -163,9 +163,9 @@ def vclamp(src: Value, dst: Tile, min_val: Value, max_val: Value) -> None:
 
 
 def vcast(src: Value, dst: Tile, size: Size | str = None, round_mode: str = "rint") -> None:
-    """Converts, rounding by "rint", "round", "floor", "ceil", "trunc" or "odd". Integers saturate."""
+    """Converts and saturates, rounding by "rint", "round", "floor", "ceil", "trunc" or "odd"."""
     if isinstance(size, str):
-        size, round_mode = None, size
+        return vcast(src, dst, round_mode=size)
     rounding = choose("round_mode", round_mode, _core.Rounding.__members__)
     builder().convert(sized(src, size), sized(dst, size), rounding)
 

@@ -18,7 +18,7 @@ def Kernel(
     is_npu: bool = False,
     pipeline: bool = False,
 ) -> Iterator[Any]:
-    """Runs the body for each block of a grid. Yields its indices and, if `is_npu`, the sub-block."""
+    """Runs the body for each block of a grid. Yields its index and, if `is_npu`, the sub-block."""
     indices = builder().begin_launch(blocks or 1)
     if is_npu:
         indices = (*indices, builder().sub_block())

@@ -1,0 +1,21 @@
+"""Lets TileLang-Ascend programs run unchanged. Nothing is patched until `install` is called."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from tilewright.compat.importer import Importer
+
+_STARTUP = str(Path(__file__).with_name("startup"))
+
+
+def install() -> None:
+    """Makes `tilelang`, `torch_npu` and the npu device resolve to us, here and in children."""
+    if any(isinstance(finder, Importer) for finder in sys.meta_path):
+        return
+    sys.meta_path.insert(0, Importer())
+    if "torch" in sys.modules:
+        importlib.import_module("tilewright.compat.npu").install()
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, dict.fromkeys([_STARTUP, *inherited])))

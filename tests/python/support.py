@@ -16,7 +16,19 @@ import tilewright.language as T
 
 NUMPY = {
     name: np.dtype(name)
-    for name in "bool int8 int16 int32 int64 uint8 uint16 uint32 float16 float32 float64".split()
+    for name in [
+        "bool",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "uint8",
+        "uint16",
+        "uint32",
+        "float16",
+        "float32",
+        "float64",
+    ]
 } | {
     "bfloat16": np.dtype(ml_dtypes.bfloat16),
     "float8_e4m3": np.dtype(ml_dtypes.float8_e4m3fn),

@@ -2,10 +2,10 @@ import mmap
 
 import numpy as np
 import pytest
-from support import assert_equal, check_each, sample
 
 import tilewright as tw
 import tilewright.language as T
+from support import assert_equal, check_each, sample
 
 
 def test_a_copy_takes_its_extent_from_its_operands(target, rng):
@@ -18,11 +18,20 @@ def test_a_copy_takes_its_extent_from_its_operands(target, rng):
 
     cases = {
         "point to buffer": (lambda a, d, v, c: T.copy(a[2, 3], c), a[2:8, 3:20]),
-        "point to slice": (lambda a, d, v, c: T.copy(a[2, 3], c[1:3, 4:9]), placed(a[2:4, 3:8], 1, 4)),
-        "slice to point": (lambda a, d, v, c: T.copy(a[2:4, 3:8], c[1, 4]), placed(a[2:4, 3:8], 1, 4)),
+        "point to slice": (
+            lambda a, d, v, c: T.copy(a[2, 3], c[1:3, 4:9]),
+            placed(a[2:4, 3:8], 1, 4),
+        ),
+        "slice to point": (
+            lambda a, d, v, c: T.copy(a[2:4, 3:8], c[1, 4]),
+            placed(a[2:4, 3:8], 1, 4),
+        ),
         "slice to buffer": (lambda a, d, v, c: T.copy(a[2:4, 3:8], c), placed(a[2:4, 3:8])),
         "buffer to slice": (lambda a, d, v, c: T.copy(a, c[1:3, 4:9]), placed(a[:2, :5], 1, 4)),
-        "size": (lambda a, d, v, c: T.copy(a[2, 3], c[1, 4], size=[2, 5]), placed(a[2:4, 3:8], 1, 4)),
+        "size": (
+            lambda a, d, v, c: T.copy(a[2, 3], c[1, 4], size=[2, 5]),
+            placed(a[2:4, 3:8], 1, 4),
+        ),
         "size third": (lambda a, d, v, c: T.copy(a[2, 3], c, [2, 5]), placed(a[2:4, 3:8])),
         "short size": (lambda a, d, v, c: T.copy(a[2, 3], c, size=[5]), placed(a[2:3, 3:8])),
         "width third": (lambda a, d, v, c: T.copy(a[0, 0], c, 4), a[:6, :17]),
@@ -79,7 +88,9 @@ def test_a_grid_made_with_floor_division_leaves_the_remainder(target, rng):
     expected[:8, :32] = a[:8, :32]
     tw.compile(partial, target=target)(a, b)
     assert_equal(b, expected)
-    assert_equal(tw.compile(partial, out_idx=1, target=target)(a), np.pad(a[:8, :32], [(0, 2), (0, 5)]))
+    assert_equal(
+        tw.compile(partial, out_idx=1, target=target)(a), np.pad(a[:8, :32], [(0, 2), (0, 5)])
+    )
 
 
 def test_tails_can_be_shortened_at_run_time_and_every_block_may_do_all_the_work(target, rng):

@@ -2,18 +2,31 @@ import math
 
 import numpy as np
 import pytest
-from support import (
-    DTYPES, FLOATS, INTEGERS, NUMPY, apply_each, assert_equal, assert_ulps, check_each, sample, wide,
-)
 
 import tilewright as tw
 import tilewright.language as T
+from support import (
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    NUMPY,
+    apply_each,
+    assert_equal,
+    assert_ulps,
+    check_each,
+    sample,
+    wide,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 SHAPE = (3, 37)
 COMPARISONS = {
-    "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
     "ge": np.greater_equal,
 }
 

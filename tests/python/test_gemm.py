@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support import NUMPY, apply_each, assert_equal, assert_ulps, sample, wide
 
 import tilewright as tw
 import tilewright.language as T
+from support import NUMPY, apply_each, assert_equal, assert_ulps, sample, wide
 
 
 def matmul(dtype, accumulator, tile=(32, 48, 64)):
@@ -11,7 +11,9 @@ def matmul(dtype, accumulator, tile=(32, 48, 64)):
     m, n, k = tile
 
     @T.prim_func
-    def main(A: T.Tensor((M, K), dtype), B: T.Tensor((K, N), dtype), C: T.Tensor((M, N), accumulator)):
+    def main(
+        A: T.Tensor((M, K), dtype), B: T.Tensor((K, N), dtype), C: T.Tensor((M, N), accumulator)
+    ):
         with T.Kernel(T.ceildiv(N, n), T.ceildiv(M, m), is_npu=True) as (bx, by, _):
             left = T.alloc_shared((m, k), dtype)
             right = T.alloc_shared((k, n), dtype)
@@ -82,7 +84,11 @@ def test_gemm_takes_transposes_sizes_slices_and_points(target, rng, dtype):
 
 def test_an_expert_product_may_store_inside_its_loop(target, rng):
     @T.prim_func
-    def expert(A: T.Tensor((32, 70), "float16"), B: T.Tensor((24, 70), "float16"), C: T.Tensor((32, 24), "float16")):
+    def expert(
+        A: T.Tensor((32, 70), "float16"),
+        B: T.Tensor((24, 70), "float16"),
+        C: T.Tensor((32, 24), "float16"),
+    ):
         with T.Kernel(2, is_npu=True) as (cid, _), T.Scope("Cube"):
             left, right = T.alloc_L1([16, 32], "float16"), T.alloc_L1([24, 32], "float16")
             total = T.alloc_L0C([16, 24], "float32")

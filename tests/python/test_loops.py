@@ -2,15 +2,17 @@ import math
 
 import numpy as np
 import pytest
-from support import assert_equal, assert_ulps, blames, sample, wide
 
 import tilewright as tw
 import tilewright.language as T
+from support import assert_equal, assert_ulps, blames, sample, wide
 
 
 def test_a_parallel_loop_means_its_iterations_in_order(target, rng):
     @T.prim_func
-    def ordered(A: T.Tensor(70, "int32"), Index: T.Tensor(70, "int32"), Out: T.Tensor((4, 70), "int32")):
+    def ordered(
+        A: T.Tensor(70, "int32"), Index: T.Tensor(70, "int32"), Out: T.Tensor((4, 70), "int32")
+    ):
         with T.Kernel(1, is_npu=True):
             running = T.alloc_ub(70, "int32")
             T.copy(A, running)
@@ -65,7 +67,13 @@ def test_a_parallel_loop_may_hold_branches_and_serial_loops(target, rng):
 
 def test_every_kind_of_loop_runs_the_iterations_of_range(target, rng):
     @T.prim_func
-    def visit(A: T.Tensor((12, 20), "int32"), Out: T.Tensor((8, 20), "int32"), start: T.int32, stop: T.int32, step: T.int32):
+    def visit(
+        A: T.Tensor((12, 20), "int32"),
+        Out: T.Tensor((8, 20), "int32"),
+        start: T.int32,
+        stop: T.int32,
+        step: T.int32,
+    ):
         with T.Kernel(1, is_npu=True):
             loops = [
                 T.Pipelined(start, stop, num_stages=3),
@@ -126,7 +134,12 @@ def test_grids_yield_their_indices_and_launches_run_in_order(target):
 
 def test_integer_division_floors_and_casts_truncate(target, rng):
     @T.prim_func
-    def scalars(A: T.Tensor(37, "int32"), B: T.Tensor(37, "int32"), X: T.Tensor(37), Out: T.Tensor((12, 37), "int32")):
+    def scalars(
+        A: T.Tensor(37, "int32"),
+        B: T.Tensor(37, "int32"),
+        X: T.Tensor(37),
+        Out: T.Tensor((12, 37), "int32"),
+    ):
         for i in T.Parallel(37):
             a, b = A[i], B[i]
             values = [a // b, a % b, T.floordiv(i - 9, 4), T.floormod(i - 9, 4), T.ceildiv(a, 7)]
@@ -144,11 +157,24 @@ def test_integer_division_floors_and_casts_truncate(target, rng):
 
 def test_scalar_functions_need_no_launch(target, rng):
     references = {
-        T.abs: np.abs, T.exp: np.exp, T.exp2: np.exp2, T.log: np.log, T.log2: np.log2,
-        T.sqrt: np.sqrt, T.rsqrt: lambda x: x**-0.5, T.sigmoid: lambda x: 1 / (1 + np.exp(-x)),
-        T.tanh: np.tanh, T.erf: np.vectorize(math.erf), T.sin: np.sin, T.cos: np.cos,
-        T.floor: np.floor, T.ceil: np.ceil, T.trunc: np.trunc, T.nearbyint: np.rint,
-        T.round: lambda x: np.floor(x + 0.5), (lambda x: T.pow(x, x)): lambda x: x**x,
+        T.abs: np.abs,
+        T.exp: np.exp,
+        T.exp2: np.exp2,
+        T.log: np.log,
+        T.log2: np.log2,
+        T.sqrt: np.sqrt,
+        T.rsqrt: lambda x: x**-0.5,
+        T.sigmoid: lambda x: 1 / (1 + np.exp(-x)),
+        T.tanh: np.tanh,
+        T.erf: np.vectorize(math.erf),
+        T.sin: np.sin,
+        T.cos: np.cos,
+        T.floor: np.floor,
+        T.ceil: np.ceil,
+        T.trunc: np.trunc,
+        T.nearbyint: np.rint,
+        T.round: lambda x: np.floor(x + 0.5),
+        (lambda x: T.pow(x, x)): lambda x: x**x,
     }
 
     @T.prim_func

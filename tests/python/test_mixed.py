@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support import assert_equal, blames
 
 import tilewright as tw
 import tilewright.language as T
+from support import assert_equal, blames
 
 
 def test_cube_and_vector_take_turns_through_a_workspace(target, rng):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support import NUMPY, apply_each, assert_equal, assert_ulps, check_each, sample, wide
 
 import tilewright as tw
 import tilewright.language as T
+from support import NUMPY, apply_each, assert_equal, assert_ulps, check_each, sample, wide
 
 
 def eighths(rng, shape, dtype):
@@ -46,12 +46,20 @@ def test_integer_reductions_take_any_set_of_axes(target, rng, dims):
     a = sample(rng, (3, 5, 21), "int32") | 1
     a[1], a[:, 2], a[2, 3, 4] = 0, 0, 0
     references = {
-        "sum": np.add, "prod": np.multiply, "xori": np.bitwise_xor, "ori": np.bitwise_or,
-        "any": np.logical_or, "all": np.logical_and, "max_with_index_left": np.maximum,
+        "sum": np.add,
+        "prod": np.multiply,
+        "xori": np.bitwise_xor,
+        "ori": np.bitwise_or,
+        "any": np.logical_or,
+        "all": np.logical_and,
+        "max_with_index_left": np.maximum,
         "min_with_index_right": np.minimum,
     }
     cases = {
-        mode: (lambda a, c, m=mode: T.reduce(a, c, dims, m), f.reduce(a, tuple(dims), keepdims=True))
+        mode: (
+            lambda a, c, m=mode: T.reduce(a, c, dims, m),
+            f.reduce(a, tuple(dims), keepdims=True),
+        )
         for mode, f in references.items()
     }
     check_each(target, cases, [a], "int32", cases["sum"][1].shape)

@@ -2,10 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
-from support import assert_equal, blames, check_each, sample
 
 import tilewright as tw
 import tilewright.language as T
+from support import assert_equal, blames, check_each, sample
 
 each_width = pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64"])
 
@@ -26,7 +26,10 @@ def test_rearrangements_of_a_matrix(target, rng, dtype):
         "flip rows": (lambda a, b, i, c: T.flip(a, c[:18, :38], 0), a[::-1]),
         "flip columns": (lambda a, b, i, c: T.flip(a, c[:18, :38], 1), a[:, ::-1]),
         "stack": (lambda a, b, i, c: T.concat(a, b, c[:36, :38], 0), np.vstack([a, b])),
-        "join": (lambda a, b, i, c: T.concat(a, b[:, :5], c[:18, :43], 1), np.hstack([a, b[:, :5]])),
+        "join": (
+            lambda a, b, i, c: T.concat(a, b[:, :5], c[:18, :43], 1),
+            np.hstack([a, b[:, :5]]),
+        ),
         "pad": (
             lambda a, b, i, c: T.pad(a, c, 7, [0, 6 / 2], [0, 4]),
             np.pad(a, [(0, 0), (3, 4)], constant_values=7),
@@ -53,7 +56,10 @@ def test_size_is_the_extent_of_the_source(target, rng):
         "transpose": (lambda a, b, c: T.transpose(a, c, [1, 0], size), x.T),
         "flip": (lambda a, b, c: T.flip(a[2, 3], c, 1, size), a[2:5, 6:2:-1]),
         "concat": (lambda a, b, c: T.concat(a, b, c, 0, size=size), np.vstack([x, y])),
-        "pad": (lambda a, b, c: T.pad(a, c, 0.0, [2, 0], [1, 0], size), np.pad(x, [(2, 1), (0, 0)])),
+        "pad": (
+            lambda a, b, c: T.pad(a, c, 0.0, [2, 0], [1, 0], size),
+            np.pad(x, [(2, 1), (0, 0)]),
+        ),
         "interleave": (
             lambda a, b, c: T.interleave(a, b, c, size=size),
             np.stack([x, y], -1).reshape(3, 8),

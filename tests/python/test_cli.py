@@ -1,0 +1,142 @@
+import pytest
+
+from support import python, write
+
+SCRIPT = """
+    import sys
+    import numpy as np
+    import tilelang
+    import tilelang.language as T
+
+    @tilelang.jit(out_idx=[-1], target="npuir")
+    def scaled(n):
+        @T.prim_func
+        def scale(A: T.Tensor((4,), "int32"), B: T.Tensor((4,), "int32")):
+            with T.Kernel(1, is_npu=True):
+                T.vmul(A, n, B)
+        return scale
+
+    if __name__ == "__main__":
+        tilelang.cache.clear_cache()
+        print(scaled(3)(np.arange(4, dtype="int32")).tolist(), sys.argv[1:], "torch" in sys.modules)
+"""
+
+
+def tilewright(*arguments, **options):
+    return python("-m", "tilewright", *arguments, **options)
+
+
+@pytest.mark.parametrize("program", [["script.py"], ["-m", "script"]])
+def test_run_passes_on_the_arguments_and_leaves_torch_unloaded(tmp_path, program):
+    write(tmp_path / "script.py", SCRIPT)
+    result = tilewright("run", *program, "--help", "-o", "x", cwd=tmp_path)
+    assert result.stdout == "[0, 3, 6, 9] ['--help', '-o', 'x'] False\n"
+
+
+def test_run_passes_on_the_exit_status_and_shows_only_the_programs_frames(tmp_path):
+    tilewright("run", "-c", "raise SystemExit(7)", status=7)
+    assert "no such file" in tilewright("run", "absent.py", cwd=tmp_path, status=1).stderr
+    script = write(tmp_path / "bad.py", SCRIPT.replace("T.vmul", "T.vmull"))
+    errors = tilewright("run", script, status=1).stderr
+    assert f"CompileError: {script}:12: " in errors
+    assert "runpy" not in errors
+
+
+def test_children_inherit_the_stand_ins_and_their_own_sitecustomize(tmp_path):
+    script = write(tmp_path / "script.py", SCRIPT)
+    write(tmp_path / "sitecustomize.py", "print('site')")
+    code = f"""if True:
+        import os, subprocess, sys
+        os.environ["PYTHONPATH"] += os.pathsep + {str(tmp_path)!r}
+        subprocess.run([sys.executable, {str(script)!r}], check=True)
+    """
+    assert tilewright("run", "-c", code).stdout == "site\n[0, 3, 6, 9] [] False\n"
+
+
+def test_a_real_tilelang_is_hidden_only_under_run(tmp_path):
+    write(tmp_path / "tilelang.py", "jit = 'real'")
+    code = "import tilewright, tilelang; print(tilelang.jit == 'real')"
+    assert python("-c", code, cwd=tmp_path).stdout == "True\n"
+    assert tilewright("run", "-c", code, cwd=tmp_path).stdout == "False\n"
+
+
+def test_the_host_surface_of_tilelang_exists():
+    code = """if True:
+        import tilelang as tl
+        import tilewright.language
+        from tilelang import language as T, tvm
+        from tilelang.utils import NPUUtils
+
+        T.float16 = "float16"
+        assert callable(tilewright.language.float16)
+        assert (tl.cdiv(9, 4), tl.math.next_power_of_2(9)) == (3, 16)
+        assert NPUUtils.get().get_aicore_num() > 0
+        tl.set_log_level("WARNING")
+
+        @T.prim_func
+        def named(A: T.Tensor(4, T.float16)):
+            T.clear(A)
+
+        tl.compile(named, pass_configs={tl.PassConfigKey.NPUIR_ENABLE_AUTO_MULTI_BUFFER: False})
+        print(tl.engine.lower(named, target="npuir"))
+    """
+    assert "named" in tilewright("run", "-c", code).stdout
+
+
+def test_the_npu_device_copies_as_hardware_does(tmp_path):
+    pytest.importorskip("torch")
+    code = """if True:
+        import threading
+        import torch
+
+        host = torch.zeros(3)
+        moves = [host.npu(), host.to("npu"), host.to(device="npu:1"), host.to(torch.device("npu"))]
+        for tensor in moves:
+            tensor += 1
+            back = tensor.cpu()
+            back += 1
+            assert (host.sum(), tensor.sum(), back.sum()) == (0, 3, 6)
+            assert tensor.is_npu and not back.is_npu and not host.is_npu
+            assert tensor.npu() is tensor
+
+        made = torch.ones(2, 2, device="npu")
+        assert made[0].npu().data_ptr() == made.data_ptr()
+        assert made.to(torch.float16).is_npu and (host + made[0, 0]).is_npu
+        assert torch.device("npu", 3).index == 3
+        assert torch.nn.Linear(2, 2).to("npu").npu()(made).shape == (2, 2)
+        torch.save(host, "host.pt")
+        assert torch.load("host.pt", map_location=torch.device("npu")).shape == (3,)
+
+        thread = threading.Thread(target=lambda: moves.append(torch.ones(1, device="npu")))
+        thread.start()
+        thread.join()
+        assert len(moves) == 5
+
+        import torch_npu
+        torch_npu.npu.set_device(15)
+        assert torch.npu.current_device() == 15 and torch.npu.is_available()
+        torch.npu.synchronize()
+
+        import tilelang
+        import tilelang.language as T
+
+        @T.prim_func
+        def main(Out: T.Tensor(2)):
+            T.fill(Out, 5)
+
+        out = tilelang.compile(main, out_idx=0, target="interpreter")()
+        assert torch.equal(out.cpu(), torch.full((2,), 5.0))
+        torch.set_default_device("npu")
+        assert torch.ones(2).sum() == 2
+    """
+    tilewright("run", "-c", code, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("target", "suffix"), [("cpu", "cpp"), ("interpreter", "tile")])
+def test_emit_writes_each_distinct_kernel_once(tmp_path, target, suffix):
+    again = "        scaled(4), tilelang.compile(scaled(3).program, out_idx=1)\n"
+    write(tmp_path / "script.py", SCRIPT + again)
+    tilewright("emit", "script.py", "--target", target, "-o", "out", cwd=tmp_path)
+    files = sorted((tmp_path / "out").iterdir())
+    assert [file.name for file in files] == [f"000_scale.{suffix}", f"001_scale.{suffix}"]
+    assert files[0].read_text() != files[1].read_text()

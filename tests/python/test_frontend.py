@@ -28,7 +28,7 @@ def test_an_if_on_a_python_value_never_evaluates_the_other_branch():
         else:
             raise ValueError(mode)
         Out[1] = 2 if mode else T.no_such_name()
-        Out[2] = (None and T.no_such_name()) or 3
+        Out[2] = (mode == "first" and T.no_such_name()) or 3
 
     assert result(pick) == [1, 2, 3, 0]
 
@@ -226,7 +226,7 @@ def test_a_body_can_rebind_a_variable_of_its_factory():
 
 def test_tiles_and_loop_variables_take_their_names_in_any_script(target, rng):
     @T.prim_func
-    def 加倍(输入: T.Tensor[(3, 5), "float32"], 输出: T.Buffer([3, 5])):
+    def 加倍(输入: T.Tensor[(3, 5), T.float32], 输出: T.Buffer([3, 5])):
         缓冲 = T.alloc_ub(5, T.float32)
         for 行 in T.serial(3):
             T.copy(输入[行, :], 缓冲)

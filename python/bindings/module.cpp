@@ -58,4 +58,5 @@ NB_MODULE(_core, module) {
   bind_builder(module);
   bind_outputs(module);
   bind_kernel(module);
+  bind_host(module);
 }

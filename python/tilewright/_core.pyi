@@ -196,3 +196,16 @@ class Kernel:
     def outputs(self) -> list[Parameter]: ...
 
 def set_default_output(tensor_type: type, /) -> None: ...
+
+class Host:
+    compiler: str
+    compiler_problem: str
+    isa: str
+    threads: int
+    openmp: str
+    cache_directory: str
+    cache_writable: bool
+    cache_problem: str
+
+def describe_host() -> Host: ...
+def cache_directory() -> str: ...

@@ -140,3 +140,10 @@ def test_emit_writes_each_distinct_kernel_once(tmp_path, target, suffix):
     files = sorted((tmp_path / "out").iterdir())
     assert [file.name for file in files] == [f"000_scale.{suffix}", f"001_scale.{suffix}"]
     assert files[0].read_text() != files[1].read_text()
+
+
+def test_doctor_runs_a_kernel_and_says_what_is_missing(tmp_path):
+    assert "gave the right result" in tilewright("doctor", COLUMNS="200").stdout
+    missing = tilewright("doctor", status=1, COLUMNS="500", CXX=str(tmp_path / "absent")).stdout
+    assert "failed" in missing
+    assert "install" in missing.lower()

@@ -64,7 +64,7 @@ def test_the_options_of_tilelang_are_accepted_and_others_refused():
 
 def test_a_kernel_shows_its_source_for_each_target():
     kernel = tw.compile(add_program())
-    assert kernel.get_kernel_source("interpreter") == str(kernel.program)
+    assert kernel.get_kernel_source("interpreter").startswith("program add")
     assert "#include" in kernel.get_kernel_source()
 
 

@@ -87,7 +87,7 @@ class _NpuMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if _names_npu(kwargs.get("device")):
             return _mark(func(*args, **kwargs | {"device": "cpu"}))
         result = func(*args, **kwargs)
-        return _mark(result) if args and _is_npu(args[0]) else result
+        return _mark(result) if any(map(_is_npu, args)) else result
 
 
 def _npu_module() -> ModuleType:

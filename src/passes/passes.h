@@ -76,8 +76,10 @@ void vectorize(Block& body, const Facts& facts, int lanes);
 /// typically one row.
 void contract_tiles(Block& body, const Facts& facts);
 
-/// Prefetches the tensor rows that later iterations read, and marks stores that can stream.
-void stream_tensors(Block& body, const Facts& facts, int lanes);
+/// Makes loops over the rows of a tile prefetch the tensor rows that come next, into the next tile
+/// if need be, and marks the stores that may bypass the caches. `block` is the block index that
+/// changes first.
+void stream_tensors(Block& body, const Facts& facts, const Expr& block);
 
 /// Replaces each statement, the inner ones first, by what `replace` appends to the block given.
 void rewrite_statements(Block& block, const Facts& facts,

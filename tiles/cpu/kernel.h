@@ -14,15 +14,13 @@ TW_INLINE T read(const T* address) {
   if constexpr (Same<T, bool>) {
     return read(reinterpret_cast<const u8*>(address)) != 0;
   } else {
-    T value;
-    __builtin_memcpy(&value, address, sizeof(T));
-    return value;
+    return read_unaligned<T>(address);
   }
 }
 
 template <class T>
 TW_INLINE void write(T* address, T value) {
-  __builtin_memcpy(address, &value, sizeof(T));
+  write_unaligned(address, value);
 }
 
 template <class T>

@@ -27,7 +27,7 @@ PackedFormat packed_format(const TileOp& gemm, const Expr& columns, const Isa& i
   return {sum, 1, panel};
 }
 
-void optimize(Block& body, const Facts& facts, const Isa& isa) {
+void optimize(Block& body, const Facts& facts, const Expr& block, const Isa& isa) {
   // On tile operations. Checks come first: from then on, no access can fault.
   simplify(body, facts);
   insert_checks(body, facts);
@@ -53,7 +53,7 @@ void optimize(Block& body, const Facts& facts, const Isa& isa) {
   vectorize(body, facts, isa.lanes());
   simplify(body, facts);
   contract_tiles(body, facts);
-  stream_tensors(body, facts, isa.lanes());
+  stream_tensors(body, facts, block);
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ Program lower(Program program, const Isa& isa) {
   for (Launch& launch : program.launches) {
     split_instances(launch);
     const Facts facts(program, launch);
-    for (Block* body : instance_bodies(launch)) optimize(*body, facts, isa);
+    for (Block* body : instance_bodies(launch)) optimize(*body, facts, launch.blocks[0], isa);
   }
   return program;
 }

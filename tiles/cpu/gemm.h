@@ -17,10 +17,6 @@
 namespace tw {
 namespace gemm_detail {
 
-/// The columns of a chunk of B. With kChunk rows it is 512 KiB, and stays in L2 for every strip.
-template <int kPanel>
-constexpr i64 kChunkColumns = round_up(256, kPanel);
-
 template <class Acc>
 TW_INLINE void fill_zeros(i64 m, i64 n, Acc* c, i64 c_stride) {
   for (i64 r = 0; r < m; ++r) {
@@ -30,34 +26,53 @@ TW_INLINE void fill_zeros(i64 m, i64 n, Acc* c, i64 c_stride) {
   }
 }
 
-/// Multiplies m x k of `a` by the chunk of B in `job`, into `c`.
+/// A chunk of a packed B of N columns in all.
+template <class Packed, int kPanel, class N, class K>
+struct Chunk {
+  using Acc = typename Dot<Packed>::Acc;
+
+  const Packed* data;
+  i64 panel_stride;
+  K k;
+  i64 columns;
+
+  TW_INLINE const Acc* column(u64 j) const {
+    return reinterpret_cast<const Acc*>(data + i64(j / kPanel) * panel_stride) + j % kPanel;
+  }
+};
+
+/// Multiplies m rows of `a` by `b`, into `c`.
 ///
-/// Strips are the outer loop: one is converted once and then stays in L1, while B streams from L2
+/// Strips are the outer loop: each is converted once and then stays in L1, while B streams from L2
 /// at a third of its bandwidth. The other order would have to pack the whole of A.
-template <class N, class M, class K, class Source, class Packed, int kPanel, class Acc>
-TW_INLINE void multiply_chunk(M m, i64 columns, K k, const Source& a, Job<Packed, kPanel>& job,
-                              Acc* c) {
+template <class M, class Source, class Packed, int kPanel, class N, class K, class Acc,
+          class CStride>
+TW_INLINE void multiply_chunk(M m, const Source& a, const Chunk<Packed, kPanel, N, K>& b, Acc* c,
+                              CStride c_stride, Job<Acc>& job) {
   constexpr bool kBiased = Dot<Packed>::kBiasesA;
+  alignas(64) i32 excess[kBiased ? kChunkColumns<kPanel> : 1];
+  if constexpr (kBiased) {
+    for_each_block<kPanel, N>(b.columns, [&]<class Width>(Width, i64 j) TW_INLINE_LAMBDA {
+      sum_excess<Packed, Width::kVectors, kPanel>(b.column(j), b.k, excess + j);
+    });
+  }
   constexpr int kTallest = kStripRows<Acc, kPanel>;
-  // A transposed strip is cheapest to stage as it lies, with the words of a step side by side.
-  constexpr int kAStep = Source::kColumnMajor ? round_up(kTallest, kLanes) : 1;
   using Rows = Strips<kTallest, M>;
-  alignas(64) Packed buffer[larger(kTallest, kAStep) * kChunk<Packed>];
+  using Reader = StripReader<Packed, kTallest, Source::kColumnMajor>;
+  Reader reader;
   for (i64 row = 0; row < m;) {
     const i64 rows = Rows::height(row, m);
-    const Source rest = a.from(row, 0);
-    if constexpr (Source::kColumnMajor) {
-      pack_rows<kAStep, kBiased>(k, rows, rest.transposed(), buffer, 0);
-      job.a = {reinterpret_cast<const char*>(buffer), sizeof(Acc)};
-    } else {
-      job.a = strip_of<kGroupOf<Packed>, kBiased>(rows, k, rest, buffer);
-    }
-    const i64 ahead = kStripsAhead * rows;
-    job.later.data = reinterpret_cast<const char*>(rest.at(row + ahead < m ? ahead : 0, 0));
-    job.c = c + row * job.c_stride;
+    const Strip strip = reader.read(a, m, b.k, row, rows);
+    const i64 ahead = row + kStripsAhead * rows;
+    if (Source::kRowMajor && ahead < m) job.later = reinterpret_cast<const char*>(a.at(ahead, 0));
     Rows::with_fixed(rows, [&]<i64 kRows>(Fixed<kRows>) TW_INLINE_LAMBDA {
-      for_each_width<kPanel, N>(columns, [&]<class Width>(Width, i64 first, i64 last) {
-        micro_kernel<kRows, Width::kVectors, Width::kMasked, kAStep>(job, first, last);
+      for_each_block<kPanel, N>(b.columns, [&]<class Width>(Width, i64 j) TW_INLINE_LAMBDA {
+        job.c = c + row * c_stride + j;
+        if constexpr (Width::kMasked) job.columns = b.columns - j;
+        if constexpr (kBiased) job.excess = excess + j;
+        micro_kernel<Packed, kRows, Width, kPanel, Reader::kStep>(job, strip, b.column(j), b.k,
+                                                                  c_stride);
+        job.later = nullptr;
       });
     });
     row += rows;
@@ -68,13 +83,14 @@ TW_INLINE void multiply_chunk(M m, i64 columns, K k, const Source& a, Job<Packed
 
 /// c[m x n] = (clear ? 0 : c) + a[m x k] * b[k x n], where `pack<kGroup, kPanel>` made `b`.
 ///
-/// Touches no other cell of `c`. An extent below 1 means none. Integer sums wrap. `a` is read in
-/// place where it can be, and otherwise converted a few rows at a time in under 48 KiB of stack.
-/// The `upcoming` tiles are prefetched along the way.
+/// Touches no other cell of `c`, which must not overlap an operand. An extent below 1 means none.
+/// Integer sums wrap. If k is no multiple of kGroup, `b` must have been packed with the same k.
+/// `a` is read in place where it can be, and otherwise converted a few rows at a time in under
+/// 48 KiB of stack. The `upcoming` tiles are prefetched along the way.
 template <int kGroup, int kPanel, class M, class N, class K, class Source, class Packed,
           class PanelStride, class Acc, class RowStride, Same<Upcoming>... Tiles>
-void gemm(M m, N n, K k, Source a, const Packed* b, PanelStride panel_stride, Acc* c,
-          RowStride c_stride, bool clear, Tiles... upcoming) {
+TW_OUT_OF_LINE void gemm(M m, N n, K k, Source a, const Packed* b, PanelStride panel_stride, Acc* c,
+                         RowStride c_stride, bool clear, Tiles... upcoming) {
   using namespace gemm_detail;
   static_assert(kGroup == kGroupOf<Packed> && kPanel % kLanes == 0);
   static_assert(Same<Acc, typename Dot<Packed>::Acc>);
@@ -87,29 +103,16 @@ void gemm(M m, N n, K k, Source a, const Packed* b, PanelStride panel_stride, Ac
   constexpr i64 kElementBytes = sizeof(typename Source::Element);
   const i64 turns = divide_up(m, kStripRows<Acc, kPanel>) * divide_up(n, kPanel) *
                     divide_up(k, kGroup * kStepsPerTurn);
-  const Upcoming tiles[] = {worth_fetching(upcoming)..., {}};
-  alignas(64) Acc excess[Dot<Packed>::kBiasesA ? kColumns : 1];
-  Job<Packed, kPanel> job{
-      .a = {},
-      .b = {},
-      .c = c,
-      .c_stride = c_stride,
-      .clear = clear,
-      .excess = excess,
-      .later = {nullptr, a.row_stride * kElementBytes},
-      .later_bytes_per_turn = a.col_stride * kElementBytes * kGroup * kStepsPerTurn,
-      .upcoming = Prefetcher(tiles, sizeof...(Tiles), turns)};
-  for_each_chunk<Packed>(k, [&](i64 depth, auto count) TW_INLINE_LAMBDA {
-    for (i64 column = 0; column < n; column += kColumns) {
-      const i64 columns = smaller(kColumns, n - column);
-      job.b = {b + column / kPanel * panel_stride + depth * kPanel, panel_stride,
-               divide_up(count, kGroup)};
-      if constexpr (Dot<Packed>::kBiasesA) {
-        for_each_width<kPanel, N>(columns, [&]<class Width>(Width, i64 first, i64 last) {
-          sum_excess<Width::kVectors>(job.b, first, last, excess);
-        });
-      }
-      multiply_chunk<N>(m, columns, count, a.from(0, depth), job, c + column);
+  Upcoming tiles[] = {worth_fetching(upcoming, Source::kRowMajor)..., {}};
+  Job<Acc> job{.clear = clear,
+               .row_bytes = a.row_stride * kElementBytes,
+               .turn_bytes = kStepsPerTurn * kGroup * kElementBytes,
+               .upcoming = Prefetcher(tiles, sizeof...(Tiles), turns)};
+  for_each_chunk<Packed>(k, [&]<class Count>(i64 depth, Count count) TW_INLINE_LAMBDA {
+    for (i64 j = 0; j < n; j += kColumns) {
+      const Chunk<Packed, kPanel, N, Count> chunk{b + j / kPanel * panel_stride + depth * kPanel,
+                                                  panel_stride, count, smaller(kColumns, n - j)};
+      multiply_chunk(m, a.from(0, depth), chunk, c + j, c_stride, job);
     }
     job.clear = false;
   });

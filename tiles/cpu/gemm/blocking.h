@@ -19,6 +19,10 @@ constexpr int kRegisters = 16;
 template <class Acc, int kPanel>
 constexpr int kStripRows = smaller(8, (kRegisters - 2) / (kPanel * sizeof(Acc) / (4 * kLanes)) - 1);
 
+/// The columns of a chunk of B. With kChunk rows it is 512 KiB, and stays in L2 for every strip.
+template <int kPanel>
+constexpr i64 kChunkColumns = round_up(256, kPanel);
+
 /// Cuts a run-time number of rows into strips of kTallest, and the rest into 4, 2 and 1.
 template <int kTallest, class M>
 struct Strips {
@@ -54,24 +58,27 @@ struct Strips<kTallest, Fixed<kM>> {
   }
 };
 
+/// If kMasked, the last vector may be partial.
 template <int kWidth, bool kPartial>
 struct BlockWidth {
   static constexpr int kVectors = kWidth;
   static constexpr bool kMasked = kPartial;
 };
 
-/// Calls `use(BlockWidth, first, last)` for the whole panels among `columns`, and for the rest.
+/// Calls `use(BlockWidth, column)` for each whole panel among `columns`, and then for the rest.
 /// `columns` is a multiple of kPanel, or leaves the same remainder as an N.
 template <int kPanel, class N, class Use>
-TW_INLINE void for_each_width(i64 columns, Use use) {
-  const i64 whole = always_multiple<N>(kPanel) ? columns : columns / kPanel * kPanel;
+TW_INLINE void for_each_block(i64 columns, Use use) {
+  i64 column = 0;
   if constexpr (!kIsFixed<N> || N{} >= kPanel) {
-    if (whole > 0) use(BlockWidth<kPanel / kLanes, false>{}, 0, whole);
+    for (; column + kPanel <= columns; column += kPanel) {
+      use(BlockWidth<kPanel / kLanes, false>{}, column);
+    }
   }
   if constexpr (!kIsFixed<N>) {
-    if (whole < columns) use(BlockWidth<1, true>{}, whole, columns);
+    for (; column < columns; column += kLanes) use(BlockWidth<1, true>{}, column);
   } else if constexpr (constexpr i64 kRest = N{} % kPanel; kRest > 0) {
-    use(BlockWidth<divide_up(kRest, kLanes), kRest % kLanes != 0>{}, whole, columns);
+    if (column < columns) use(BlockWidth<divide_up(kRest, kLanes), kRest % kLanes != 0>{}, column);
   }
 }
 

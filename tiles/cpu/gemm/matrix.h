@@ -130,7 +130,9 @@ TW_INLINE Vec<To> read(const Source& source, i64 r, i64 c) {
   Vec<T> values;
   if (source.col_stride == 1 && lanes.holds(0, kLanes)) {
     values = load(first);
-  } else if (source.col_stride == 1 && lanes.begin <= 0 && lanes.end > 0) {
+  } else if (lanes.end <= 0) {
+    values = splat(T{});
+  } else if (source.col_stride == 1 && lanes.begin <= 0) {
     values = load(first, lanes_below(lanes.end));
   } else {
     T gathered[kLanes];

@@ -16,6 +16,9 @@ constexpr i64 kChunkBytes = 2048;
 template <class Packed>
 constexpr i64 kChunk = kChunkBytes / sizeof(Packed);
 
+template <class Packed>
+constexpr i64 kPerRegister = kLanes* kGroupOf<Packed>;
+
 /// Rows of packed elements.
 struct Strip {
   const char* data;
@@ -53,13 +56,13 @@ TW_INLINE void interleave_rows(const Source& source, i64 r, i64 c, Packed* dst) 
   }
   zip_rows<Bits<Packed>, kGroup>(rows);
 #pragma GCC unroll 4
-  for (int i = 0; i < kGroup; ++i) write_unaligned(dst + i * kLanes * kGroup, rows[i]);
+  for (int i = 0; i < kGroup; ++i) write_unaligned(dst + i * kPerRegister<Packed>, rows[i]);
 }
 
 /// Whether elements can be moved a register at a time, where a Vec would widen them.
 template <class Source, class Packed>
-constexpr bool kMovesRaw = Same<typename Source::Element, Packed>&& kGroupOf<Packed> > 1 &&
-                           Source::kRowMajor && !Source::kClipped;
+constexpr bool kMovesRaw = Source::kRowMajor &&
+                           sizeof(Packed) < 4 && Same<typename Source::Element, Packed>;
 
 /// Packs row after row, so that the source is read in the order of its memory.
 template <int kPanel, bool kBiased, class K, class N, class Source, class Packed>
@@ -71,8 +74,10 @@ TW_INLINE void pack_rows(K k, N n, const Source& b, Packed* dst, i64 panel_strid
       for (i64 first = 0; first < n; first += kPanel, panel += panel_stride) {
         const i64 width = always_multiple<N>(kPanel) ? kPanel : smaller(kPanel, n - first);
         i64 c = 0;
-        if constexpr (kMovesRaw<decltype(source), Packed>) {
-          for (; c + kLanes * kGroup <= width; c += kLanes * kGroup) {
+        if constexpr (kMovesRaw<Source, Packed>) {
+          for (; c + kPerRegister<Packed> <= width &&
+                 source.from(r, first + c).holds(kGroup, kPerRegister<Packed>);
+               c += kPerRegister<Packed>) {
             interleave_rows<kBiased>(source, r, first + c, panel + c * kGroup);
           }
         }
@@ -93,9 +98,9 @@ TW_INLINE void stage_rows(i64 rows, K k, const Source& a, Packed* dst, i64 dst_s
     for (i64 r = 0; r < rows; ++r) {
       Packed* row = dst + r * dst_stride;
       i64 c = 0;
-      if constexpr (kMovesRaw<decltype(source), Packed>) {
-        constexpr i64 kPerRegister = kLanes * kGroupOf<Packed>;
-        for (; c + kPerRegister <= k; c += kPerRegister) {
+      if constexpr (kMovesRaw<Source, Packed>) {
+        for (; c + kPerRegister<Packed> <= k && source.from(r, c).holds(1, kPerRegister<Packed>);
+             c += kPerRegister<Packed>) {
           const auto words = read_unaligned<isa::I32>(source.at(r, c));
           write_unaligned(row + c, kBiased ? words ^ kBiasBits : words);
         }
@@ -118,7 +123,7 @@ TW_INLINE Strip strip_of(i64 rows, K k, const Source& a, Packed* buffer) {
       return {reinterpret_cast<const char*>(a.data), a.row_stride * i64{sizeof(Packed)}};
     }
   }
-  const i64 stride = round_up(k, kLanes * kGroupOf<Packed>);
+  const i64 stride = round_up(k, kPerRegister<Packed>);
   stage_rows<kBiased>(rows, k, a, buffer, stride);
   return {reinterpret_cast<const char*>(buffer), stride * i64{sizeof(Packed)}};
 }
@@ -146,9 +151,10 @@ TW_INLINE void pack_columns(K k, N n, const Source& b, Packed* dst, i64 panel_st
       const auto rest = b.transposed().from(c, first);
       Strip strip;
       if constexpr (always_multiple<N>(kLanes)) {
-        strip = strip_of<kLanes * kGroup, false>(kLanes, count, rest, buffer);
+        strip = strip_of<kPerRegister<Packed>, false>(kLanes, count, rest, buffer);
       } else {
-        strip = strip_of<kLanes * kGroup, false>(kLanes, count, rest.clipped(n - c, count), buffer);
+        strip = strip_of<kPerRegister<Packed>, false>(kLanes, count, rest.clipped(n - c, count),
+                                                      buffer);
       }
       transpose_strip<kPanel>(strip.data, strip.row_bytes, divide_up(count, kGroup),
                               reinterpret_cast<Word<Packed>*>(column + first * kPanel));
@@ -156,17 +162,56 @@ TW_INLINE void pack_columns(K k, N n, const Source& b, Packed* dst, i64 panel_st
   }
 }
 
+/// Hands out the strips of A, of up to kTallest rows, from the top down.
+template <class Packed, int kTallest, bool kColumnMajor>
+class StripReader {
+ public:
+  /// The words between one step of a row and the next.
+  static constexpr int kStep = 1;
+
+  /// Rows [row, row + rows) of the m x k matrix `a`, valid until the next call.
+  template <class Source, class K>
+  TW_INLINE Strip read(const Source& a, i64 /*m*/, K k, i64 row, i64 rows) {
+    return strip_of<kGroupOf<Packed>, Dot<Packed>::kBiasesA>(rows, k, a.from(row, 0), buffer_);
+  }
+
+ private:
+  alignas(64) Packed buffer_[kTallest * kChunk<Packed>];
+};
+
+/// A transposed A is cheapest to stage as it lies, with the rows of a step side by side. Whole
+/// vectors of rows are staged, and may serve more than one strip.
+template <class Packed, int kTallest>
+class StripReader<Packed, kTallest, true> {
+ public:
+  static constexpr int kStep = round_up(kTallest, kLanes);
+
+  template <class Source, class K>
+  TW_INLINE Strip read(const Source& a, i64 m, K k, i64 row, i64 rows) {
+    if (row + rows > first_ + kStep) {
+      first_ = row;
+      pack_rows<kStep, Dot<Packed>::kBiasesA>(k, smaller(kStep, m - row),
+                                              a.from(row, 0).transposed(), buffer_, 0);
+    }
+    return {reinterpret_cast<const char*>(buffer_ + (row - first_) * kGroupOf<Packed>),
+            sizeof(Word<Packed>)};
+  }
+
+ private:
+  alignas(64) Packed buffer_[kStep * kChunk<Packed>];
+  i64 first_ = -kStep;
+};
+
 }  // namespace gemm_detail
 
 /// Packs the k x n matrix `b` for gemm, converting its elements. Element (r, c) goes to
 ///
-///     dst[c / kPanel * panel_stride + r / kGroup * kPanel * kGroup + c % kPanel * kGroup + r %
-///     kGroup]
+///     dst[c / kPanel * panel_stride + (r / kGroup * kPanel + c % kPanel) * kGroup + r % kGroup]
 ///
 /// and zeros pad the rows to a multiple of kGroup and the columns to a multiple of kLanes. `dst`
 /// must be 64-byte aligned. Any strides are allowed; a stride of Fixed<1> is fast.
 template <int kGroup, int kPanel, class K, class N, class Source, class Packed, class PanelStride>
-void pack(K k, N n, Source b, Packed* dst, PanelStride panel_stride) {
+TW_OUT_OF_LINE void pack(K k, N n, Source b, Packed* dst, PanelStride panel_stride) {
   static_assert(kGroup == gemm_detail::kGroupOf<Packed> && kPanel % kLanes == 0);
   if constexpr (Source::kColumnMajor) {
     gemm_detail::pack_columns<kPanel>(k, n, b, dst, panel_stride);

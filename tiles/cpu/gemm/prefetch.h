@@ -29,74 +29,76 @@ constexpr i64 kLineBytes = 64;
 /// than a miss.
 constexpr i64 kStripsAhead = 2;
 
-/// Of a streamed tile, only the first strips need help. The rest would crowd L2.
-TW_INLINE Upcoming worth_fetching(Upcoming tile) {
-  if (tile.streamed) tile.rows = smaller(tile.rows, kStripsAhead * 8);
-  if (tile.rows <= 0 || tile.row_bytes <= 0) return {};
-  return tile;
+/// The part of a tile to fetch. Where a gemm prefetches its own strips, only the first ones of a
+/// streamed tile need help, and the rest would crowd L2.
+TW_INLINE Upcoming worth_fetching(Upcoming tile, bool strips_are_prefetched) {
+  if (tile.streamed && strips_are_prefetched) tile.rows = smaller(tile.rows, kStripsAhead * 8);
+  return tile.rows > 0 && tile.row_bytes > 0 ? tile : Upcoming{};
 }
+
+/// Keeps the compiler from holding fields in registers. Short of them, GCC spills into vector
+/// registers, and reading such a spill back waits for every multiplication in the queue.
+TW_INLINE void forget_memory() { asm volatile("" ::: "memory"); }
 
 /// Fetches tiles into L2 at an even pace, so that the last turn reaches their end. Fetched all at
 /// once, they would fill the queue of cache misses and stall the multiplications.
 class Prefetcher {
  public:
-  TW_INLINE Prefetcher(const Upcoming* tiles, int count, i64 turns)
-      : next_tile_(tiles), end_(tiles + count) {
+  /// Uses up `tiles` as it goes.
+  TW_INLINE Prefetcher(Upcoming* tiles, int count, i64 turns) : tile_(tiles), end_(tiles + count) {
     i64 bytes = 0;
 #pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) bytes += bytes_spanned(tiles[i]);
+    for (int i = 0; i < count; ++i) bytes += tiles[i].rows * tiles[i].row_bytes;
     pace_ = divide_up(bytes, turns);
   }
 
   TW_INLINE void take_turn() {
-    i64 due = due_ + pace_;
-    while (due > 0) {
-      if (line_ >= row_end_ && !begin_row()) {
-        due = pace_ = 0;
-        break;
+    due_ += pace_;
+    while (due_ > 0) {
+      if (rows_ == 0) {
+        next_band();
+        continue;
       }
-      i64 line = line_;
-      const i64 end = smaller(row_end_, line + kRunBytes);
-      due -= end - line;
+      i64 line = row_ & -kLineBytes;
+      const i64 end = row_ + bytes_;
 #pragma GCC unroll 1
-      for (; line < end; line += kLineBytes) prefetch_far(reinterpret_cast<const void*>(line));
-      line_ = line;
+      do {
+        prefetch_far(reinterpret_cast<const void*>(line));
+        line += kLineBytes;
+      } while (line < end);
+      row_ += stride_;
+      rows_ -= 1;
+      due_ -= bytes_;
+      forget_memory();
     }
-    due_ = due;
   }
 
  private:
-  /// Lines go out in runs, which share the cost of the bookkeeping.
-  static constexpr i64 kRunBytes = 8 * kLineBytes;
+  /// A row is fetched in one go, so wide tiles are cut into bands.
+  static constexpr i64 kBandBytes = 16 * kLineBytes;
 
-  static TW_INLINE i64 bytes_spanned(const Upcoming& tile) {
-    const bool aligned = (reinterpret_cast<i64>(tile.data) | tile.stride_bytes) % kLineBytes == 0;
-    return tile.rows * (tile.row_bytes + (aligned ? 0 : kLineBytes));
-  }
-
-  /// Returns false if every row has been fetched.
-  TW_INLINE bool begin_row() {
-    i64 row = row_ + tile_->stride_bytes;
-    if (--rows_left_ <= 0) {
-      if (next_tile_ == end_) return false;
-      tile_ = next_tile_++;
-      rows_left_ = tile_->rows;
-      row = reinterpret_cast<i64>(tile_->data);
+  TW_INLINE void next_band() {
+    if (tile_ == end_) {
+      due_ = pace_ = 0;
+      return;
     }
-    row_ = row;
-    line_ = row & -kLineBytes;
-    row_end_ = row + tile_->row_bytes;
-    return true;
+    Upcoming& tile = *tile_;
+    row_ = reinterpret_cast<i64>(tile.data);
+    rows_ = tile.rows;
+    bytes_ = smaller(tile.row_bytes, kBandBytes);
+    stride_ = tile.stride_bytes;
+    tile.data = reinterpret_cast<const void*>(row_ + kBandBytes);
+    tile.row_bytes -= kBandBytes;
+    if (tile.row_bytes <= 0) ++tile_;
+    forget_memory();
   }
 
-  const Upcoming* next_tile_;
-  const Upcoming* end_;
-  const Upcoming* tile_ = next_tile_;
-  i64 rows_left_ = 0;
+  Upcoming* tile_;
+  Upcoming* end_;
+  /// What is left of a band. The address is an integer because it may lie outside any object.
+  i64 row_ = 0, rows_ = 0, bytes_ = 0, stride_ = 0;
   /// In bytes: what each turn adds, and what is still to be fetched now.
   i64 pace_ = 0, due_ = 0;
-  /// Addresses are integers because they may lie outside any object.
-  i64 row_ = 0, line_ = 0, row_end_ = 0;
 };
 
 }  // namespace gemm_detail

@@ -100,6 +100,15 @@ bool holds(DType wide, DType narrow) {
   return lowest(wide) <= lowest(narrow) && highest(narrow) <= highest(wide);
 }
 
+/// A copy of a known size is one move, where one of a run-time size is a call.
+void copy_bytes(void* to, const void* from, DType dtype) {
+  const int size = size_of(dtype);
+  if (size == 1) std::memcpy(to, from, 1);
+  if (size == 2) std::memcpy(to, from, 2);
+  if (size == 4) std::memcpy(to, from, 4);
+  if (size == 8) std::memcpy(to, from, 8);
+}
+
 }  // namespace
 
 std::string_view name(DType dtype) { return info(dtype).name; }
@@ -162,12 +171,10 @@ static_assert(std::endian::native == std::endian::little);
 
 Bits read_element(const void* address, DType dtype) {
   Bits value = 0;
-  std::memcpy(&value, address, size_of(dtype));
+  copy_bytes(&value, address, dtype);
   return is_float(dtype) ? value : wrap(value, dtype);
 }
 
-void write_element(void* address, DType dtype, Bits value) {
-  std::memcpy(address, &value, size_of(dtype));
-}
+void write_element(void* address, DType dtype, Bits value) { copy_bytes(address, &value, dtype); }
 
 }  // namespace tilewright

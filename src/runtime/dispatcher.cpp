@@ -21,10 +21,11 @@ bool is_misaligned(const Signature::TensorSlot& slot, const Call::Memory& memory
 
 }  // namespace
 
-Dispatcher::Dispatcher(Program program, const std::vector<int>& out_idx, const Backend& backend)
+Dispatcher::Dispatcher(Program program, const std::vector<int>& out_idx, const Backend& backend,
+                       std::int64_t prove_from_bytes)
     : program_(verified(std::move(program))),
       signature_(program_, out_idx),
-      proofs_(program_),
+      proofs_(program_, prove_from_bytes),
       variants_(program_, backend) {
   for (int tensor = 0; const Signature::TensorSlot& slot : signature_.tensors()) {
     if (slot.argument >= 0) given_.push_back(tensor);

@@ -14,7 +14,8 @@ namespace tilewright {
 /// sees to it that the back end gets a Frame with no misaligned or aliased tensor.
 class Dispatcher {
  public:
-  Dispatcher(Program program, const std::vector<int>& out_idx, const Backend& backend);
+  Dispatcher(Program program, const std::vector<int>& out_idx, const Backend& backend,
+             std::int64_t prove_from_bytes = Proofs::kWorthwhileBytes);
 
   /// As Kernel::run.
   std::vector<Tensor> run(std::span<const Argument> arguments);

@@ -9,7 +9,8 @@ namespace tilewright {
 /// The threads that a parallel loop could use now: one after `fork` and inside another.
 int available_threads();
 
-/// Less work than this is done sooner than a team of threads can be gathered.
+/// Gathering a team and waiting for it takes 1 to 3 microseconds, which two threads win back from
+/// 8,000 to 18,000 cycles of work up.
 inline constexpr double kParallelCycles = 20'000;
 
 /// The threads worth using for `count` items of about `cycles` each.

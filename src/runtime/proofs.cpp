@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kMaxRemembered = 1024;
 /// At worst, a proof then costs about as much as clearing the tensor a few times.
 constexpr std::int64_t kBytesPerStep = 64;
+constexpr std::int64_t kMinSteps = 1000;
 constexpr std::int64_t kMaxSteps = std::int64_t{1} << 23;
 
 }  // namespace
@@ -32,7 +33,7 @@ Coverage Proofs::look_up(int tensor, std::int64_t bytes, std::span<const Bits> s
     return found->second;
 
   lock.unlock();
-  const Coverage result = dry_run(scalars, std::min(bytes / kBytesPerStep, kMaxSteps));
+  const Coverage result = dry_run(scalars, std::clamp(bytes / kBytesPerStep, kMinSteps, kMaxSteps));
   lock.lock();
   if (known.results.size() == kMaxRemembered) known.results.clear();
   return known.results[key] = result;

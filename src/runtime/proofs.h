@@ -16,11 +16,13 @@ class Proofs {
   /// Clearing or copying a smaller tensor costs no more than looking up a proof.
   static constexpr std::int64_t kWorthwhileBytes = std::int64_t{16} << 10;
 
-  explicit Proofs(const Program& program) : program_(program), tensors_(program.tensors().size()) {}
+  /// Nothing is proved about a tensor of fewer than `least_bytes`.
+  Proofs(const Program& program, std::int64_t least_bytes)
+      : program_(program), least_bytes_(least_bytes), tensors_(program.tensors().size()) {}
 
   /// `tensor` indexes Program::tensors(). The effort spent is in proportion to its `bytes`.
   Coverage of(int tensor, std::int64_t bytes, std::span<const Bits> scalars) {
-    return bytes < kWorthwhileBytes ? Coverage{} : look_up(tensor, bytes, scalars);
+    return bytes < least_bytes_ ? Coverage{} : look_up(tensor, bytes, scalars);
   }
 
  private:
@@ -33,6 +35,7 @@ class Proofs {
   Coverage look_up(int tensor, std::int64_t bytes, std::span<const Bits> scalars);
 
   const Program& program_;
+  std::int64_t least_bytes_;
   std::vector<Known> tensors_;
 };
 

@@ -215,7 +215,8 @@ void Scene::load(const Known& to) {
     for (int layer = 0; layer < to.sizes[0].value; ++layer) {
       b.copy(from.buffer(origin[0] + layer, origin[1]), to.buffer(layer, slice(), slice()));
     }
-  } else if (to.sizes.size() == 2 && dice.percent(30)) {
+  } else if (to.sizes.size() == 2 && !(origin[0] < 0 || origin[1] < 0).equals(1) &&
+             dice.percent(30)) {
     const Exprs extents{count(to.sizes[0]), count(to.sizes[1])};
     b.copy(part(from.buffer, origin, extents), part(to.buffer, {0, 0}, extents));
   } else {

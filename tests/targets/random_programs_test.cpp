@@ -25,9 +25,14 @@ class Trial {
       memory_.emplace_back();
       arguments_.push_back(recipe.scalar ? *recipe.scalar : make(recipe, dice, all_dense));
     }
-    if (dice.percent(25)) alias(subject.arguments);
+    Dispatcher dispatcher(subject.program, {}, backend, 0);
+    if (dice.percent(35)) {
+      alias(subject.arguments);
+    } else if (&backend != &kInterpreterBackend) {
+      spoil_covered_tensors(dispatcher);
+    }
     try {
-      Dispatcher(subject.program, {}, backend).run(arguments_);
+      dispatcher.run(arguments_);
     } catch (const KernelError& error) {
       fault_ = error.what();
     }
@@ -93,6 +98,20 @@ class Trial {
     return window(memory, offset, recipe.shape, strides);
   }
 
+  /// Where a dry run says that the old contents do not matter, other ones must do as well.
+  void spoil_covered_tensors(const Dispatcher& dispatcher) {
+    Call call = dispatcher.signature().new_call();
+    dispatcher.signature().bind(arguments_, call);
+    for (const Signature::TensorSlot& slot : dispatcher.signature().tensors()) {
+      if (slot.argument < 0 || !slot.written ||
+          !DryRun(dispatcher.program(), slot.buffer)(call.scalars.span(), 100000).complete) {
+        continue;
+      }
+      for (char* address : addresses(std::get<TensorView>(arguments_[slot.argument])))
+        *address ^= 1;
+    }
+  }
+
   /// Passes an output as an input too.
   void alias(const std::vector<Recipe>& recipes) {
     for (std::size_t in = 0; in < recipes.size(); ++in) {
@@ -139,11 +158,29 @@ void expect_agreement(const Backend& backend, unsigned default_count) {
   EXPECT_LE(faults, count / 5 + 2) << "too many programs fault for their results to be compared";
 }
 
+/// The interpreter on the result of the CPU's passes, running in place wherever the CPU would.
+class Lowered final : public Executable {
+ public:
+  explicit Lowered(const Program& program) {
+    const Program lowered = cpu::lower(program, cpu::host_isa());
+    verify(lowered);
+    in_place_ = cpu::emit(lowered, cpu::host_isa()).in_place;
+    interpreter_ = kInterpreterBackend.build(lowered);
+  }
+
+  void run(const Frame& frame) const override { interpreter_->run(frame); }
+  [[nodiscard]] bool runs_in_place(int read, int written) const override {
+    return std::count(in_place_.begin(), in_place_.end(), std::pair(read, written)) > 0;
+  }
+
+ private:
+  std::vector<std::pair<int, int>> in_place_;
+  std::unique_ptr<Executable> interpreter_;
+};
+
 TEST(RandomPrograms, MeanTheSameAfterTheCpuPasses) {
-  const Backend lowered{nullptr, [](const Program& program) {
-                          const Program result = cpu::lower(program, cpu::host_isa());
-                          verify(result);
-                          return kInterpreterBackend.build(result);
+  const Backend lowered{nullptr, [](const Program& program) -> std::unique_ptr<Executable> {
+                          return std::make_unique<Lowered>(program);
                         }};
   expect_agreement(lowered, 500);
 }

@@ -82,7 +82,7 @@ Words compile_flags(const Isa& isa) {
   return flags;
 }
 
-/// Reading libstdc++, which kernels do not use, would take most of the linker's time.
+/// Reading libstdc++, which kernels do not use, would double the linker's time.
 Words link_flags() {
   Words flags{"-nostdlib", "-lm", "-lc", "-lgcc"};
   if (has_libmvec()) flags.insert(flags.begin() + 1, "-lmvec");

@@ -30,7 +30,7 @@ struct Format {
   using Element = T;
   using Packed = P;
   using Acc = A;
-  static constexpr int kGroup = sizeof(A) / sizeof(P);
+  static constexpr int kGroup = sizeof(P) < 4 ? 4 / sizeof(P) : 1;
   static constexpr int kPanel = sizeof(A) == 8 ? kWidest / 2 : kWidest;
 };
 
@@ -79,7 +79,9 @@ class Fenced {
     const i64 page = sysconf(_SC_PAGESIZE), usable = (bytes + page - 1) / page * page;
     size_ = usable + 2 * page;
     base_ = static_cast<char*>(mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    EXPECT_EQ(mprotect(base_ + page, usable, PROT_READ | PROT_WRITE), 0);
+    if (usable > 0) {
+      EXPECT_EQ(mprotect(base_ + page, usable, PROT_READ | PROT_WRITE), 0);
+    }
     data_ = base_ + page + (fence_before ? 0 : usable - bytes);
     std::memset(data_, 0x5a, bytes);
   }

@@ -29,6 +29,7 @@ struct Dot {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): assembly takes only bare strings.
 #define TW_DOT(Packed, Sum, biases_a, instruction, constraint)                     \
   template <>                                                                      \
   struct Dot<Packed> {                                                             \
@@ -39,6 +40,7 @@ struct Dot {
       return sum;                                                                  \
     }                                                                              \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #if defined(TW_AVX512) && defined(__AVX512BF16__)
 TW_DOT(bf16, f32, false, "vdpbf16ps %2, %1, %0", "v");

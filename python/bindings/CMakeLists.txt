@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB bindings CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
 target_link_libraries(_core PRIVATE tilewright)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION tilewright COMPONENT python)

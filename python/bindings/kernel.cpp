@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "loose_arguments.h"
 #include "tensors.h"
 #include "values.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 /// What a call without tensor arguments returns.
 TensorType default_output;
+bool reshapes_allowed = false;
 
 Argument number_from_view(const TensorView& view, const std::string& name) {
   if (view.elements() != 1 || view.device != Device::cpu) {
@@ -35,11 +37,14 @@ struct Call {
   std::vector<Argument> arguments;
   std::vector<nb::object> owners;
   TensorType output_type;
+  bool ranks_match = true;
 
   void add_tensor(PyObject* object, const Parameter& parameter) {
     const TensorType type = tensor_type(Py_TYPE(object));
-    arguments.emplace_back(view_of(object, type, parameter.name(), owners));
-    if (!output_type.is_torch) output_type = type;
+    arguments.emplace_back(object == Py_None ? kAbsent
+                                             : view_of(object, type, parameter.name(), owners));
+    ranks_match &= std::get<TensorView>(arguments.back()).rank == parameter.buffer.rank();
+    if (!output_type.is_torch && object != Py_None) output_type = type;
   }
 
   void add_scalar(PyObject* object, const Parameter& parameter) {
@@ -67,6 +72,7 @@ nb::object run(const Kernel& kernel, PyObject* objects) {
       parameter.buffer.defined() ? call.add_tensor(object, parameter)
                                  : call.add_scalar(object, parameter);
     }
+    if (!call.ranks_match) conform_arguments(kernel, call.arguments, reshapes_allowed);
   } else {
     call.arguments.resize(count);  // for the kernel to refuse
   }
@@ -147,6 +153,7 @@ void bind_kernel(nb::module_& module) {
                    [](const Kernel& self) { return pick_parameters(self, self.inputs()); })
       .def_prop_ro("outputs",
                    [](const Kernel& self) { return pick_parameters(self, self.outputs()); });
+  module.def("allow_reshapes", [] { reshapes_allowed = true; });
   module.def("set_default_output", [](const nb::type_object& type) {
     default_output = tensor_type(reinterpret_cast<PyTypeObject*>(type.ptr()));
   });

@@ -30,8 +30,8 @@ observers: list[Callable[[Kernel], None]] = []
 class Kernel(_core.Kernel):
     """Takes tensors (torch, NumPy, any DLPack) and scalars; returns None, a tensor or a list.
 
-    Outputs are torch tensors if an input is one, otherwise NumPy arrays. Autograd does not see
-    the call.
+    Outputs are torch tensors if an input is one, otherwise NumPy arrays. A tensor that the kernel
+    never uses may be None. Autograd does not see the call.
     """
 
     def get_kernel_source(self, target: str = "cpu") -> str:

@@ -5,11 +5,21 @@
 namespace tilewright {
 namespace {
 
+/// Moves a size off the unit dimensions of a whole buffer, so that {1, n} suits a column.
+Region along_wide_axes(const Region& sized) {
+  Region wide = squeezed(Region::whole(sized.buffer));
+  const Region asked = squeezed(sized);
+  if (wide.axes.size() != asked.axes.size()) return sized;
+  set_extents(wide, asked.extents());
+  return wide;
+}
+
 /// The part of one side of a copy that takes part, given the other side.
 Region copied_region(const Operand& side, const Operand& other, const Exprs& size) {
   const bool corner = side.is_point() || (side.is_whole() && !size.empty());
   Region region =
       corner ? region_at(side, size.empty() ? region_of(other).extents() : size) : region_of(side);
+  if (side.is_whole() && !size.empty()) region = along_wide_axes(region);
   if (side.is_whole() && other.is_slice() && side.buffer().rank() == other.buffer().rank()) {
     // A vector still matches a column, which does not fit when laid over it.
     Region part = region_at(side, other.extents());

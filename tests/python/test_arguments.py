@@ -179,7 +179,7 @@ WRONG_ARRAYS = {
     "uint64": (zeros(dtype="uint64"), TypeError, "uint64"),
     "objects": (zeros(dtype=object), TypeError, "object"),
     "list": ([[0.0] * 3] * 2, TypeError, "list"),
-    "none": (None, TypeError, "NoneType"),
+    "none": (None, TypeError, "None"),
     "number": (1.5, TypeError, "float"),
     "shape": (zeros((2, 4)), ValueError, "4"),
     "rank": (zeros((1, 2, 3)), ValueError, r"\(1, 2, 3\)"),
@@ -219,6 +219,16 @@ def test_an_output_must_be_writable_and_distinct_cells(add):
     for out in frozen, Exporter(frozen), repeated:
         with pytest.raises(ValueError, match=r"\bC\b"):
             add(zeros(), zeros(), out)
+
+
+def test_a_tensor_that_the_kernel_never_uses_may_be_none(target):
+    N = T.symbolic("N")
+
+    @T.prim_func
+    def optional(Unused: T.Tensor((N, N + 1), "int8"), A: T.Tensor(N), Out: T.Tensor(N)):
+        T.vadd(A, 1, Out)
+
+    assert tw.compile(optional, out_idx=2, target=target)(None, zeros(3)).tolist() == [1, 1, 1]
 
 
 def test_a_wrong_argument_count_and_keywords_are_refused(added):

@@ -83,6 +83,34 @@ def test_the_host_surface_of_tilelang_exists():
     assert "named" in tilewright("run", "-c", code).stdout
 
 
+def test_only_run_takes_a_tensor_of_the_same_size_and_another_rank(tmp_path):
+    script = write(
+        tmp_path / "ranks.py",
+        """
+        import numpy as np
+        import tilewright as tw
+        import tilewright.language as T
+
+        N = T.symbolic("N")
+
+        @T.prim_func
+        def sums(A: T.Tensor((N, 2), "int64"), Out: T.Tensor(N, "int64")):
+            T.reduce_sum(A, Out)
+
+        a = np.arange(12).reshape(3, 2, 2)
+        for given in a, a[::-1], np.arange(5):
+            try:
+                print(tw.compile(sums, out_idx=1, target="interpreter")(given).tolist())
+            except ValueError:
+                print("refused")
+        """,
+    )
+    assert python(script).stdout == "refused\n" * 3
+    result = tilewright("run", script)
+    assert result.stdout == "[1, 5, 9, 13, 17, 21]\nrefused\nrefused\n"
+    assert "'A' has 3 dimensions" in result.stderr
+
+
 def test_the_npu_device_copies_as_hardware_does(tmp_path):
     pytest.importorskip("torch")
     code = """if True:
@@ -102,6 +130,8 @@ def test_the_npu_device_copies_as_hardware_does(tmp_path):
         made = torch.ones(2, 2, device="npu")
         assert made[0].npu().data_ptr() == made.data_ptr()
         assert made.to(torch.float16).is_npu and (host + made[0, 0]).is_npu
+        assert torch.equal(made.half() @ made, made * 2)
+        assert torch.matmul(made.half(), made.half()).dtype == torch.float16
         assert torch.device("npu", 3).index == 3
         assert torch.nn.Linear(2, 2).to("npu").npu()(made).shape == (2, 2)
         torch.save(host, "host.pt")

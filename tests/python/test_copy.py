@@ -75,6 +75,17 @@ def test_a_copy_reads_zero_and_writes_nothing_outside_a_tensor(target, rng, dtyp
         assert_equal(memory, np.pad(written[50:55, 50:87], [(1, 1), (0, 0)]))
 
 
+def test_a_size_written_as_a_row_suits_a_column(target, rng):
+    column = sample(rng, (9, 1))
+    cases = {
+        "row": (
+            lambda a, c: T.copy(a, c[0, 2], size=[1, 7]),
+            np.pad(column[:7].T, [(0, 1), (2, 0)]),
+        )
+    }
+    check_each(target, cases, [column], "float32", (2, 9))
+
+
 def test_a_grid_made_with_floor_division_leaves_the_remainder(target, rng):
     @T.prim_func
     def partial(A: T.Tensor((10, 37)), B: T.Tensor((10, 37))):

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from tilewright import _core
 from tilewright.compat.importer import Importer
 
 _STARTUP = str(Path(__file__).with_name("startup"))
@@ -15,6 +16,7 @@ def install() -> None:
     if any(isinstance(finder, Importer) for finder in sys.meta_path):
         return
     sys.meta_path.insert(0, Importer())
+    _core.allow_reshapes()
     if "torch" in sys.modules:
         importlib.import_module("tilewright.compat.npu").install()
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)

@@ -17,6 +17,7 @@ from tilewright import _core
 
 _DEVICE_COUNT = 16
 _MARK = "_is_npu"
+_PRODUCTS = frozenset({"matmul", "__matmul__", "mm", "bmm"})
 
 
 class Device(str):
@@ -69,6 +70,15 @@ def _move(tensor: Any, *args: Any, **kwargs: Any) -> Any:
     return _mark(moved) if to_npu or (_is_npu(tensor) and not leaves) else moved
 
 
+def _product(func: Callable[..., Any], a: Any, b: Any) -> Any:
+    """As on the device, the float dtypes may differ, and float16 is summed in float32."""
+    if not (isinstance(b, torch.Tensor) and a.is_floating_point() and b.is_floating_point()):
+        return func(a, b)
+    dtype = torch.promote_types(a.dtype, b.dtype)
+    wide = torch.float32 if dtype == torch.float16 else dtype
+    return func(a.to(wide), b.to(wide)).to(dtype)
+
+
 class _NpuMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Sees every call into torch."""
 
@@ -86,8 +96,11 @@ class _NpuMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             args = tuple(map(_on_host, args))
         if _names_npu(kwargs.get("device")):
             return _mark(func(*args, **kwargs | {"device": "cpu"}))
-        result = func(*args, **kwargs)
-        return _mark(result) if any(map(_is_npu, args)) else result
+        if not any(map(_is_npu, args)):
+            return func(*args, **kwargs)
+        if getattr(func, "__name__", "") in _PRODUCTS and len(args) == 2 and not kwargs:
+            return _mark(_product(func, *args))
+        return _mark(func(*args, **kwargs))
 
 
 def _npu_module() -> ModuleType:

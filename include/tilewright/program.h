@@ -80,8 +80,6 @@ struct Store {
   Buffer buffer;
   Exprs indices;
   Expr value;
-  /// A hint: the value will not be read soon, so it may bypass the caches.
-  bool streaming = false;
 };
 
 /// A variable that a loop defines for the statements after it: `combine` over every value that
@@ -173,6 +171,15 @@ struct Locked {
 struct Prefetch {
   Buffer buffer;
   Exprs indices;
+  /// Not so soon that it should take room in the nearest cache.
+  bool far = false;
+};
+
+/// A hint that a loop stores consecutive elements of a tensor, one in each iteration and about
+/// `bytes` in all, and that nothing else in the launch touches the tensor.
+struct Stream {
+  Buffer tensor;
+  std::int64_t bytes = 0;
 };
 
 /// A loop from zero whose iterations may run in lock step. Below `steady_stop` the two bodies
@@ -184,6 +191,9 @@ struct VectorLoop {
   Expr steady_stop;
   Block steady;
   std::vector<Reduction> reductions;
+  std::vector<Stream> streams;
+  /// A hint: the tensors whose streams should go out to memory during this loop.
+  std::vector<Buffer> drains;
 };
 
 struct Stmt {

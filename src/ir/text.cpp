@@ -114,8 +114,7 @@ class Printer {
   void print(const Let& let) { line("let ", text(let.var), " = ", text(let.value)); }
 
   void print(const Store& store) {
-    line(store.streaming ? "streaming " : "", access(store.buffer, store.indices), " = ",
-         text(store.value));
+    line(access(store.buffer, store.indices), " = ", text(store.value));
   }
 
   void print(const TileOp& op) {
@@ -175,7 +174,8 @@ class Printer {
   void print(const Prefetch& node) { line("prefetch ", access(node.buffer, node.indices)); }
 
   void print(const VectorLoop& loop) {
-    line("for ", text(loop.var), " in vector(", text(loop.stop), ')', list(loop.reductions), ':');
+    const auto streamed = [&](const Stream& stream) { return " streaming " + names_.of(stream.tensor); };
+    line("for ", text(loop.var), " in vector(", text(loop.stop), ')', list(loop.reductions), join(loop.streams, streamed, ""), ':');
     print(loop.body);
     line("or below ", text(loop.steady_stop), ':');
     print(loop.steady);

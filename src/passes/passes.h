@@ -8,13 +8,16 @@
 // Each pass keeps the meaning of a program, so the interpreter can test it. The one freedom is in
 // faults: a program that has one still raises, but it may do so sooner, or name another of them.
 //
-// All but the first work on the body of one instance, given the facts of its launch.
+// Most work on the body of one instance, given the facts of its launch.
 
 namespace tilewright {
 
 /// Leaves no scopes, flags or pipe barriers, except that a mixed launch becomes one Cube scope
 /// and one Vector scope. Each of those holds all that its instance runs.
 void split_instances(Launch& launch);
+
+/// Gives the grid a dimension for each index that the body takes apart with // and %.
+void split_grid(const Program& program, Launch& launch);
 
 /// The bodies of a launch after `split_instances`: one, or the Cube's and the Vector's.
 std::vector<Block*> instance_bodies(Launch& launch);
@@ -29,6 +32,7 @@ void insert_checks(Block& body, const Facts& facts);
 
 /// Drops writes to tiles that nothing reads, and shrinks operations to the cells that are read.
 /// A whole-tile operation between two partial copies thus takes their extents, and can fuse.
+/// Loops stop where their tensors end.
 void remove_dead_writes(Block& body, const Facts& facts);
 
 /// Clears each tile that may be read before it is written. Tiles may then start as garbage.
@@ -51,7 +55,7 @@ void pack_operands(Block& body, const Facts& facts, const ChooseFormat& choose);
 void forward_tiles(Block& body, const Facts& facts);
 
 /// Tells each gemm in a loop which tensor tiles are read before the next gemm starts.
-void plan_prefetch(Block& body);
+void prefetch_tiles(Block& body);
 
 /// Turns every tile operation but gemm and pack into parallel loops over elements. Clipping
 /// becomes selects and branches.
@@ -63,6 +67,17 @@ void fuse_loops(Block& body);
 
 /// Replaces a load of an element just stored to a tile by the value stored.
 void forward_stores(Block& body, const Facts& facts);
+
+/// Makes loops over rows read a vector that all rows share from its tensor, not from a tile. Little
+/// is then left beside those loops.
+void inline_row_vectors(Block& body, const Facts& facts);
+
+/// Turns "for each tile, for each row" inside out where the tiles lie side by side, so that
+/// tensors are walked in the order of memory. Returns whether anything changed.
+bool interchange_rows(Block& body, const Facts& facts);
+
+/// The same for tiles that belong to different blocks: each new block takes a few whole rows.
+void retile_launch(const Program& program, Launch& launch);
 
 /// Redoes arithmetic on narrow dtypes in their compute type, rounding after each operation, and
 /// converts indices to floats by way of int32 where they fit.
@@ -77,9 +92,11 @@ void vectorize(Block& body, const Facts& facts, int lanes);
 void contract_tiles(Block& body, const Facts& facts);
 
 /// Makes loops over the rows of a tile prefetch the tensor rows that come next, into the next tile
-/// if need be, and marks the stores that may bypass the caches. `block` is the block index that
-/// changes first.
-void stream_tensors(Block& body, const Facts& facts, const Expr& block);
+/// if need be. `block` is the block index that changes first.
+void prefetch_rows(Block& body, const Facts& facts, const Expr& block);
+
+/// Marks the vector loops whose output may bypass the caches.
+void stream_outputs(Block& body, const Facts& facts);
 
 /// Replaces each statement, the inner ones first, by what `replace` appends to the block given.
 void rewrite_statements(Block& block, const Facts& facts,

@@ -2,6 +2,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/effects.h"
+#include "analysis/linear.h"
 #include "analysis/liveness.h"
 #include "ir/tile_ops.h"
 #include "passes/passes.h"
@@ -33,23 +34,35 @@ void shrink(TileOp& op, const Liveness& live, const Facts& facts) {
   }
 }
 
-/// Drops the last iterations of a loop if all that they store is dead.
+/// The first iteration from which a store is dead or, being clipped, skipped. Undefined if unknown.
+Expr dead_from(const Access& store, const For& loop, const Effects& body, const Liveness& live) {
+  for (int dim = 0; dim < store.buffer.rank(); ++dim) {
+    const Expr& index = store.indices[dim];
+    if (index->reads || index->wraps || !is_invariant(index, body) ||
+        constant_stride_in(index, loop.var) != 1) {
+      continue;
+    }
+    const Expr& extent = store.buffer->shape[dim];
+    const Expr end = store.buffer.is_tensor() ? extent : live_end(live, store.buffer, dim);
+    if (!end.defined() || (!store.buffer.is_tensor() && same(end, extent))) continue;
+    return Facts().simplify(end - (index - loop.var));
+  }
+  return {};
+}
+
+/// Drops the last iterations of a loop if nothing that they store matters.
 void shrink(For& loop, const Liveness& live, const Facts& facts) {
   if (loop.kind != LoopKind::parallel || !loop.reductions.empty() || !is_element_loop(loop) ||
-      contains<Check>(loop.body) || contains<Accumulate>(loop.body)) {
+      contains<Check>(loop.body)) {
     return;
   }
+  const Effects body(loop.body);
   Expr stop;
   for (const Access& access : element_accesses(loop.body)) {
     if (!access.writes || (!access.buffer.is_tensor() && live.of(access.buffer).empty())) continue;
-    const auto moving =
-        std::ranges::find_if(access.indices, [&](auto& i) { return same(i, loop.var); });
-    if (moving == access.indices.end()) return;
-    const int dim = static_cast<int>(moving - access.indices.begin());
-    const Expr end = live_end(live, access.buffer, dim);
-    if (!end.defined() || same(end, access.buffer->shape[dim])) return;
-    if (stop.defined() && !same(stop, end)) return;
-    stop = end;
+    const Expr end = dead_from(access, loop, body, live);
+    if (!end.defined()) return;
+    stop = stop.defined() ? facts.simplify(max(stop, end)) : end;
   }
   if (stop.defined()) loop.stop = facts.simplify(min(loop.stop, stop));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi.h"
+#include "stream.h"
 #include "vector.h"
 
 namespace tw {
@@ -50,25 +51,5 @@ class Critical {
  private:
   i32* word_;
 };
-
-/// Whether streaming stores bypass the caches. They are visible to others once it is gone.
-struct Streams {
-  TW_INLINE explicit Streams(const Context* context) : enabled(context->stream) {}
-  Streams(const Streams&) = delete;
-  TW_INLINE ~Streams() {
-    if (enabled) stream_fence();
-  }
-
-  bool enabled;
-};
-
-template <class T>
-TW_INLINE void store_streaming(T* address, Vec<T> value, const Streams& streams) {
-  if (streams.enabled && reinterpret_cast<i64>(address) % (sizeof(T) * kLanes) == 0) {
-    stream(address, value);
-  } else {
-    store(address, value);
-  }
-}
 
 }  // namespace tw

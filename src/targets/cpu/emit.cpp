@@ -26,6 +26,16 @@ bool calls_math(const Block& body) {
   return found;
 }
 
+std::vector<Stream> streams_of(const Block& body) {
+  std::vector<Stream> streams;
+  walk(body, [&](const Stmt& stmt) {
+    if (const auto* loop = stmt.as<VectorLoop>()) {
+      streams.insert(streams.end(), loop->streams.begin(), loop->streams.end());
+    }
+  });
+  return streams;
+}
+
 class Emitter {
  public:
   Emitter(const Program& program, const Isa& isa) : program_(program), isa_(isa), exprs_(out_) {}
@@ -60,26 +70,24 @@ class Emitter {
         plan.block_barriers = plan.block_barriers || signal->kind == SignalKind::block_barrier;
       }
       plan.locks = plan.locks || stmt.as<Locked>() != nullptr;
-      if (const auto* store = stmt.as<Store>(); store != nullptr && store->streaming) {
-        const auto tensor = std::ranges::find(tensors, store->buffer) - tensors.begin();
-        if (std::ranges::count(plan.streamed, tensor) == 0) plan.streamed.push_back(tensor);
-      }
     });
+    for (const Stream& stream : streams_of(launch.body)) {
+      plan.streamed.push_back(std::ranges::find(tensors, stream.tensor) - tensors.begin());
+    }
     Launch instances = launch;
     for (const Block* body : instance_bodies(instances)) {
-      plan.functions.push_back(function(launch, *body, !plan.streamed.empty()));
+      plan.functions.push_back(function(launch, *body));
     }
     return plan;
   }
 
-  Function function(const Launch& launch, const Block& body, bool streams) {
+  Function function(const Launch& launch, const Block& body) {
     Function function{out_.fresh("launch")};
     out_.line();
     out_.braced(
         cat("extern \"C\" int ", function.symbol, "(Context* context, i64 first, i64 last)"), [&] {
           declare_scalars(launch);
-          function.arena_bytes = declare_buffers(body);
-          if (streams) out_.line("const Streams streams(context);");
+          function.arena_bytes = declare_streams(body, declare_buffers(body));
           const Expr block = variable("block");
           const std::string& b = out_.name(block);
           out_.braced(cat("for (i64 ", b, " = first; ", b, " < last; ++", b, ')'), [&] {
@@ -119,6 +127,16 @@ class Emitter {
       const Expr bytes = select(cells < 0x1p40, buffer.storage_size(), std::int64_t{1} << 40) *
                          size_of(buffer->dtype);
       offset = Facts().simplify(offset + ceildiv(bytes, kCacheLine) * kCacheLine + kTileGap);
+    }
+    return offset;
+  }
+
+  /// Returns the bytes that the tiles and the streams' buffers take.
+  Expr declare_streams(const Block& body, Expr offset) {
+    for (const auto& [tensor, bytes] : streams_of(body)) {
+      out_.line("Stream<", type_name(tensor->dtype), ", ", bytes, "> ", stream_name(out_, tensor),
+                "(context->arena + ", exprs_.scalar(offset), ", context->stream);");
+      offset = offset + (ceildiv(2 * bytes, kCacheLine) + 6) * kCacheLine;
     }
     return offset;
   }

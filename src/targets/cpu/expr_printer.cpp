@@ -168,7 +168,6 @@ std::string ExprPrinter::vector_store(const Store& store, const Mask& mask) {
   constexpr std::array kStores{"store", "store_strided", "scatter"};
   const std::string value = vector(store.value, mask);
   const auto [pattern, arguments] = memory(store.buffer, store.indices, mask);
-  if (store.streaming) return cat("store_streaming(", arguments, ", ", value, ", streams);");
   return cat(kStores[static_cast<int>(pattern)], '(', arguments, ", ", value, mask.argument(),
              ");");
 }

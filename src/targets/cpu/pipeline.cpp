@@ -27,9 +27,9 @@ PackedFormat packed_format(const TileOp& gemm, const Expr& columns, const Isa& i
   return {sum, 1, panel};
 }
 
-void optimize(Block& body, const Facts& facts, const Expr& block, const Isa& isa) {
-  // On tile operations. Checks come first: from then on, no access can fault.
+void optimize_tile_ops(Block& body, const Facts& facts, const Isa& isa) {
   simplify(body, facts);
+  // From here on no access can fault, so any may be moved or dropped.
   insert_checks(body, facts);
   pack_operands(body, facts, [&](const TileOp& gemm, const Expr& columns) {
     return packed_format(gemm, columns, isa);
@@ -38,22 +38,36 @@ void optimize(Block& body, const Facts& facts, const Expr& block, const Isa& isa
   remove_dead_writes(body, facts);
   zero_tiles(body, facts);
   simplify(body, facts);
-  plan_prefetch(body);
+  prefetch_tiles(body);
+}
 
-  // On loops over elements.
-  expand_tile_ops(body, facts);
+void fuse(Block& body, const Facts& facts) {
   simplify(body, facts);
   fuse_loops(body);
   forward_stores(body, facts);
   remove_dead_writes(body, facts);
+  inline_row_vectors(body, facts);
+  remove_dead_writes(body, facts);
+  simplify(body, facts);
+}
+
+void optimize_loops(Block& body, const Facts& facts) {
+  expand_tile_ops(body, facts);
+  fuse(body, facts);
+  if (interchange_rows(body, facts)) {
+    remove_dead_writes(body, facts);
+    fuse(body, facts);
+  }
+}
+
+void optimize_vectors(Block& body, const Facts& facts, const Expr& block, const Isa& isa) {
   choose_compute_types(body, facts);
   simplify(body, facts);
-
-  // On vectors.
   vectorize(body, facts, isa.lanes());
   simplify(body, facts);
   contract_tiles(body, facts);
-  stream_tensors(body, facts, block);
+  prefetch_rows(body, facts, block);
+  stream_outputs(body, facts);
 }
 
 }  // namespace
@@ -61,8 +75,16 @@ void optimize(Block& body, const Facts& facts, const Expr& block, const Isa& isa
 Program lower(Program program, const Isa& isa) {
   for (Launch& launch : program.launches) {
     split_instances(launch);
-    const Facts facts(program, launch);
-    for (Block* body : instance_bodies(launch)) optimize(*body, facts, launch.blocks[0], isa);
+    split_grid(program, launch);
+    for (Block* body : instance_bodies(launch)) {
+      const Facts facts(program, launch);
+      optimize_tile_ops(*body, facts, isa);
+      optimize_loops(*body, facts);
+    }
+    retile_launch(program, launch);
+    for (Block* body : instance_bodies(launch)) {
+      optimize_vectors(*body, Facts(program, launch), launch.blocks[0], isa);
+    }
   }
   return program;
 }

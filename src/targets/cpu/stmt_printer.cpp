@@ -1,5 +1,6 @@
 #include "targets/cpu/stmt_printer.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -24,6 +25,10 @@ bool is_scanned(const Expr& result, const Block& body) {
 }
 
 }  // namespace
+
+std::string stream_name(SourceWriter& out, const Buffer& tensor) {
+  return out.name(tensor) + "_stream";
+}
 
 void StmtPrinter::print(const Block& block) {
   for (const Stmt& stmt : block) {
@@ -59,6 +64,9 @@ void StmtPrinter::print(const Let& let) {
 }
 
 void StmtPrinter::print(const Store& store) {
+  if (const auto run = open_runs_.find(store.buffer); run != open_runs_.end()) {
+    return out_.line("store(", run->second, ", ", exprs_.vector(store.value, mask_), mask_.argument(), ");");
+  }
   if (exprs_.has_lanes()) return out_.line(exprs_.vector_store(store, mask_));
   const std::string value = exprs_.scalar(store.value);
   out_.line("write(", exprs_.address(store.buffer, store.indices), ", ", value, ");");
@@ -155,7 +163,18 @@ void StmtPrinter::print(const Locked& locked) {
 }
 
 void StmtPrinter::print(const Prefetch& prefetch) {
-  out_.line("prefetch_far(", exprs_.address(prefetch.buffer, prefetch.indices), ");");
+  out_.line(prefetch.far ? "prefetch_far(" : "prefetch(", exprs_.address(prefetch.buffer, prefetch.indices), ");");
+}
+
+void StmtPrinter::open_streams(const VectorLoop& loop) {
+  for (const Stmt& stmt : loop.body) {
+    const auto* store = stmt.as<Store>();
+    if (store == nullptr || std::ranges::count(loop.streams, store->buffer, &Stream::tensor) == 0) continue;
+    const std::string run = out_.fresh("run");
+    const std::string start = exprs_.address(store->buffer, store->indices);
+    out_.line("auto* const ", run, " = ", stream_name(out_, store->buffer), ".open(", start, ", ", exprs_.scalar(loop.stop), ");");
+    open_runs_[store->buffer] = cat(run, " + ", out_.name(loop.var));
+  }
 }
 
 void StmtPrinter::print(const VectorLoop& loop) {
@@ -175,10 +194,14 @@ void StmtPrinter::print(const VectorLoop& loop) {
   };
   out_.braced("", [&] {
     out_.line("i64 ", j, " = 0;");
+    open_streams(loop);
     if (!(min(loop.stop, loop.steady_stop) < lanes_ || loop.stop < lanes_).equals(1)) {
       out_.braced(cat("for (const i64 end = ", steady_stop, "; ", j, " + kLanes <= end; ", j,
                       " += kLanes)"),
-                  [&] { body(loop.steady, {}); });
+                  [&] {
+body(loop.steady, {});
+for (const Buffer& tensor : loop.drains) out_.line(stream_name(out_, tensor), ".step();");
+});
     }
     if (whole_vectors && same(loop.stop, loop.steady_stop)) return;
     out_.braced(cat("for (const i64 end = ", stop, "; ", j, " < end; ", j, " += kLanes)"), [&] {
@@ -187,6 +210,8 @@ void StmtPrinter::print(const VectorLoop& loop) {
                           : Mask{exprs_.narrowed({}, cat("lanes_below(end - ", j, ')')).name});
     });
   });
+  for (const Stream& stream : loop.streams) out_.line(stream_name(out_, stream.tensor), ".close();");
+  open_runs_.clear();
   for (const Reduction& reduction : loop.reductions) {
     const Expr& result = reduction.result;
     out_.line("const ", type_of(result), ' ', out_.name(result), " = ", reducers_[result],

@@ -30,6 +30,7 @@ class StmtPrinter {
   void print(const Prefetch& prefetch);
   void print(const VectorLoop& loop);
 
+  void open_streams(const VectorLoop& loop);
   void print_masked(const Block& block, const Mask& mask);
   /// As a vector if `var` is one, otherwise as a scalar.
   std::string value_for(const Expr& var, const Expr& value);
@@ -46,7 +47,12 @@ class StmtPrinter {
   /// The operation of each open reduction, or the Reducer of one that runs across lanes.
   ExprMap<Op> combines_;
   ExprMap<std::string> reducers_;
+  /// Where the present vector of each streamed tensor goes.
+  std::map<Buffer, std::string> open_runs_;
 };
+
+/// The tw::Stream of a tensor that a loop streams to.
+std::string stream_name(SourceWriter& out, const Buffer& tensor);
 
 /// The call to tiles/cpu/gemm.h for a gemm or a pack.
 std::string matrix_call(const TileOp& op, ExprPrinter& exprs);

@@ -67,7 +67,7 @@ void plan(For& loop) {
 
 }  // namespace
 
-void plan_prefetch(Block& body) {
+void prefetch_tiles(Block& body) {
   for_each_block(body, [](Block& block) {
     for (Stmt& stmt : block) {
       if (auto* loop = stmt.as<For>()) plan(*loop);

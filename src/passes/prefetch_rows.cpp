@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "analysis/effects.h"
 #include "analysis/lanes.h"
@@ -8,11 +7,9 @@
 namespace tilewright {
 namespace {
 
-long knob(const char* name, long value) { return getenv(name) ? atol(getenv(name)) : value; }
-
 /// Enough bytes in flight to hide the latency of memory, and few enough to stay in the cache
 /// when all rows share its sets.
-const std::int64_t kBytesAhead = knob("TW_AHEAD", 4096);
+constexpr std::int64_t kBytesAhead = 2048;
 constexpr std::int64_t kMaxRowsAhead = 16;
 
 bool is_contiguous(const Buffer& buffer, const Exprs& indices, const VectorLoop& loop) {
@@ -20,6 +17,8 @@ bool is_contiguous(const Buffer& buffer, const Exprs& indices, const VectorLoop&
       lane_stride(buffer, indices, loop.var, varying_variables(loop.steady, loop.var));
   return buffer.is_tensor() && stride && stride->equals(1);
 }
+
+bool is_loop(const Stmt& stmt) { return stmt.as<For>() || stmt.as<VectorLoop>(); }
 
 bool any_uses(const Exprs& indices, const Expr& var) {
   return std::ranges::any_of(indices, [&](const Expr& index) { return uses(index, var); });
@@ -51,20 +50,21 @@ void prefetch_row(For& rows, const Access& access, const VectorLoop& reader, con
     auto* loop = stmt.as<VectorLoop>();
     if (loop != nullptr && same(loop->stop, reader.stop)) sharers.push_back(loop);
   }
-  if (knob("TW_SHARE", 1) == 0) sharers = {sharers[sharers.size() / 2]};
   const std::int64_t columns = std::clamp<std::int64_t>(facts.range(reader.stop).high, 1, kBytesAhead);
   const std::int64_t bytes = columns * size_of(access.buffer->dtype);
+  // The hardware follows one long, steady read by itself.
+  if (bytes >= kBytesAhead && std::ranges::count_if(rows.body, is_loop) == 1) return;
   const std::int64_t ahead = std::clamp<std::int64_t>(kBytesAhead / bytes, 1, kMaxRowsAhead);
   const Exprs target = rows_later(access.indices, rows, ahead, outer);
   for (std::int64_t share = 0; share < std::ssize(sharers); ++share) {
     const Expr column = floordiv(sharers[share]->var + reader.stop * share, std::ssize(sharers));
     Exprs indices;
     for (const Expr& index : target) indices.push_back(substitute(index, {{reader.var, column}}));
-    planned.emplace_back(sharers[share], Stmt{Prefetch{access.buffer, indices}});
+    planned.emplace_back(sharers[share], Stmt{Prefetch{access.buffer, indices, bytes > 2 * kBytesAhead}});
   }
 }
 
-void prefetch_rows(For& rows, const Exprs& outer, const Facts& facts) {
+void prefetch_in(For& rows, const Exprs& outer, const Facts& facts) {
   Effects inside(rows.body);
   std::vector<Access> seen;
   std::vector<std::pair<VectorLoop*, Stmt>> planned;
@@ -90,30 +90,22 @@ void prefetch_rows(For& rows, const Exprs& outer, const Facts& facts) {
   for (auto& [loop, prefetch] : planned) loop->steady.push_back(std::move(prefetch));
 }
 
-void plan(Block& block, Exprs outer, const Facts& facts, const Effects& whole) {
+void plan(Block& block, const Exprs& outer, const Facts& facts) {
   for (Stmt& stmt : block) {
-    if (auto* loop = stmt.as<VectorLoop>()) {
-      for (Stmt& inner : loop->steady) {
-        auto* store = inner.as<Store>();
-        if (store == nullptr) continue;
-        store->streaming = !whole.ordered && !whole.reads.contains(store->buffer) &&
-                           is_contiguous(store->buffer, store->indices, *loop) && knob("TW_NT", 1);
-      }
-      continue;
-    }
+    if (stmt.as<VectorLoop>() != nullptr) continue;
     Exprs enclosing = outer;
     if (auto* rows = stmt.as<For>()) {
-      if (kBytesAhead > 0) prefetch_rows(*rows, outer, facts.inside(stmt));
+      prefetch_in(*rows, outer, facts.inside(stmt));
       enclosing.push_back(rows->var);
     }
-    for (Block* inner : children(stmt)) plan(*inner, enclosing, facts.inside(stmt), whole);
+    for (Block* inner : children(stmt)) plan(*inner, enclosing, facts.inside(stmt));
   }
 }
 
 }  // namespace
 
-void stream_tensors(Block& body, const Facts& facts, const Expr& block) {
-  plan(body, {block}, facts, Effects(body));
+void prefetch_rows(Block& body, const Facts& facts, const Expr& block) {
+  plan(body, {block}, facts);
 }
 
 }  // namespace tilewright

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "gil.h"
 #include "loose_arguments.h"
 #include "tensors.h"
 #include "values.h"
@@ -79,7 +80,7 @@ nb::object run(const Kernel& kernel, PyObject* objects) {
 
   std::vector<Tensor> outputs;
   {
-    const nb::gil_scoped_release release;
+    const WithoutGil released;
     outputs = kernel.run(call.arguments);
   }
   if (outputs.empty()) return nb::none();
@@ -132,7 +133,7 @@ void bind_program(nb::module_& module) {
 void bind_kernel(nb::module_& module) {
   bind_program(module);
   static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(call_kernel)}, {}};
-  using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+  using ReleaseGil = nb::call_guard<WithoutGil>;
   nb::class_<Kernel>(module, "Kernel", nb::type_slots(kSlots))
       .def("__init__",
            [](Kernel* self, const Program& program, const nb::list& out_idx,

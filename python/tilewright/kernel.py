@@ -44,6 +44,10 @@ class Kernel(_core.Kernel):
 
         return Profiler(self)
 
+    def __deepcopy__(self, memo: object) -> Kernel:
+        """A kernel never changes, so the copies of a model that holds one can share it."""
+        return self
+
     def __repr__(self) -> str:
         inputs = ", ".join(parameter.name for parameter in self.inputs)
         outputs = ", ".join(parameter.name for parameter in self.outputs)

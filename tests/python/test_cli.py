@@ -130,8 +130,8 @@ def test_the_npu_device_copies_as_hardware_does(tmp_path):
         made = torch.ones(2, 2, device="npu")
         assert made[0].npu().data_ptr() == made.data_ptr()
         assert made.to(torch.float16).is_npu and (host + made[0, 0]).is_npu
-        assert torch.equal(made.half() @ made, made * 2)
-        assert torch.matmul(made.half(), made.half()).dtype == torch.float16
+        assert torch.equal(made @ made.half(), made * 2)
+        assert torch.matmul(made.half(), made).dtype == torch.float16
         assert torch.device("npu", 3).index == 3
         assert torch.nn.Linear(2, 2).to("npu").npu()(made).shape == (2, 2)
         torch.save(host, "host.pt")

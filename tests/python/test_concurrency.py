@@ -85,3 +85,22 @@ def test_kernels_that_share_a_name_stay_apart():
         return tw.compile(main, out_idx=0, target="cpu")
 
     assert_equal(np.concatenate([constant(n)() for n in (1, 2, 1)]), [1, 2, 1])
+
+
+def test_a_process_exits_cleanly_while_a_daemon_thread_calls_a_kernel():
+    code = """if True:
+        import threading
+        import numpy as np, tilewright as tw, support
+
+        kernel = tw.compile(support.add_program(), out_idx=2)
+        a, running = np.ones((300, 300), "float32"), threading.Event()
+
+        def call_forever():
+            while True:
+                kernel(a, a)
+                running.set()
+
+        threading.Thread(target=call_forever, daemon=True).start()
+        running.wait()
+    """
+    assert python("-c", code, cwd=HERE).stderr == ""

@@ -183,6 +183,17 @@ def test_a_variable_carries_a_value_round_a_loop():
     assert result(fibonacci) == [55, 189, 1, 0]
 
 
+def test_a_variable_starts_afresh_each_time_it_is_declared():
+    @T.prim_func
+    def fresh(Out: Four):
+        for i in T.serial(4):
+            total = T.alloc_var("int32")
+            total += i
+            Out[i] = total
+
+    assert result(fresh) == [0, 1, 2, 3]
+
+
 def test_macros_nest_allocate_and_may_hold_the_launch():
     offset = 1
 

@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 
 import numpy as np
@@ -60,6 +61,10 @@ def test_the_options_of_tilelang_are_accepted_and_others_refused():
         tw.compile(add_program(), target="abacus")
     with pytest.raises(TypeError, match=r"must return a T\.prim_func"):
         tw.jit(lambda: None)()
+
+
+def test_a_deep_copy_shares_its_kernels():
+    assert copy.deepcopy([constant(1)])[0] is constant(1)
 
 
 def test_a_kernel_shows_its_source_for_each_target():

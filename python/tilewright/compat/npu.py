@@ -71,12 +71,12 @@ def _move(tensor: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _product(func: Callable[..., Any], a: Any, b: Any) -> Any:
-    """As on the device, the float dtypes may differ, and float16 is summed in float32."""
+    """As on the device: the result has the dtype of `a`, and float16 is summed in float32."""
     if not (isinstance(b, torch.Tensor) and a.is_floating_point() and b.is_floating_point()):
         return func(a, b)
     dtype = torch.promote_types(a.dtype, b.dtype)
     wide = torch.float32 if dtype == torch.float16 else dtype
-    return func(a.to(wide), b.to(wide)).to(dtype)
+    return func(a.to(wide), b.to(wide)).to(a.dtype)
 
 
 class _NpuMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

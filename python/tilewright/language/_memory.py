@@ -52,12 +52,11 @@ def alloc_L0C(shape: Shape, dtype: str) -> Tile:
     return _allocate(shape, dtype, Space.l0c)
 
 
-def alloc_var(dtype: str, init: Value | None = None) -> Tile:
+def alloc_var(dtype: str, init: Value = 0) -> Tile:
     """A scalar that can change: assigning to its name, or to element 0, stores."""
     cell = _allocate(1, dtype, Space.automatic)
     current().add_cell(cell)
-    if init is not None:
-        builder().store(cell[0], init)
+    builder().store(cell[0], init)
     return cell
 
 

@@ -148,6 +148,7 @@ class Planner {
     if (boxes.empty()) return repeat(node.var, node.start, node.stop, block(node.body));
 
     std::vector<Step> steps;
+    steps.reserve(boxes.size() + 1);
     for (const Box& box : boxes) steps.push_back(record(box, false));
     const Expr stores = most_stores(stmt);
     if (stores.defined() && known(stores)) {

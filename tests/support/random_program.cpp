@@ -100,7 +100,7 @@ class Generator : public Scene {
   }
 
   Known small_tile(const Sizes& sizes, DType dtype) {
-    const Known to = target(sizes, Holds::small, dtype);
+    Known to = target(sizes, Holds::small, dtype);
     if (dice.percent(55)) {
       load(to);
     } else if (dice.percent(90)) {

@@ -44,4 +44,14 @@ endif()
 if(TILEWRIGHT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+
+  add_executable(split_k examples/split_k.cpp)
+  target_link_libraries(split_k PRIVATE tilewright::tilewright)
+  add_test(NAME example_split_k COMMAND split_k)
+  set_tests_properties(example_split_k
+                       PROPERTIES ENVIRONMENT TILEWRIGHT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
+
+  # The benchmarks build this themselves; as a target, the linters see it.
+  add_library(benchmark_limits OBJECT benchmarks/limits.cpp)
+  target_compile_options(benchmark_limits PRIVATE -march=native -fopenmp)
 endif()

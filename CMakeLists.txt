@@ -36,6 +36,8 @@ add_library(tilewright STATIC ${sources} ${embedded_tiles})
 add_library(tilewright::tilewright ALIAS tilewright)
 target_compile_features(tilewright PUBLIC cxx_std_20)
 target_include_directories(tilewright PUBLIC include PRIVATE src tiles)
+# Otherwise position-independent code may not inline its own public functions.
+target_compile_options(tilewright PRIVATE -fno-semantic-interposition)
 target_link_libraries(tilewright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 if(TILEWRIGHT_PYTHON)

@@ -16,7 +16,9 @@ def _cold(contestant: str) -> float:
     with tempfile.TemporaryDirectory() as empty:
         caches = {name: empty for name in ("TILEWRIGHT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")}
         environment = {**os.environ, **caches, "TMPDIR": empty}
-        return float(subprocess.check_output([sys.executable, __file__, contestant], env=environment))
+        return float(
+            subprocess.check_output([sys.executable, __file__, contestant], env=environment)
+        )
 
 
 def measure() -> Result:

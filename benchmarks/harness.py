@@ -42,6 +42,10 @@ class Result:
     peer: Timing
     limit: Timing | None = None
 
+    @property
+    def speed_up(self) -> float:
+        return self.peer.median / self.ours.median
+
 
 def _seconds(work: Work, calls: int) -> float:
     start = time.perf_counter()
@@ -50,14 +54,14 @@ def _seconds(work: Work, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def _calls_per_turn(work: Work) -> int:
+def _calls_per_turn(work: Work, turn: float) -> int:
     work()
-    return max(1, round(TURN_SECONDS / min(_seconds(work, 1) for _ in range(2))))
+    return max(1, round(turn / min(_seconds(work, 1) for _ in range(2))))
 
 
-def measure(case: Case, rounds: int) -> Result:
+def measure(case: Case, rounds: int, turn: float = TURN_SECONDS) -> Result:
     contestants = [case.ours, *case.peers.values(), *case.limits]
-    calls = [_calls_per_turn(work) for work in contestants]
+    calls = [_calls_per_turn(work, turn) for work in contestants]
     timings = [Timing() for _ in contestants]
     for _ in range(rounds):
         for work, count, timing in zip(contestants, calls, timings, strict=True):
@@ -84,5 +88,5 @@ def row(result: Result) -> str:
     ours = result.ours.median
     share = f"{result.limit.median / ours:.0%}" if result.limit else ""
     peer = f"{_shown(result.peer)}, {result.peer_name}"
-    speed_up = f"{result.peer.median / ours:.2f}x"
+    speed_up = f"{result.speed_up:.2f}x"
     return f"| {result.name} | {_shown(result.ours)} | {peer} | {speed_up} | {share} |"

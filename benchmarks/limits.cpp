@@ -74,14 +74,18 @@ extern "C" double multiply(std::int64_t rounds, [[maybe_unused]] int bytes) {
   return repeat(rounds, 1, [](Floats sum, Floats x) { return sum * x + x; });
 }
 
-/// Reads `inputs` runs of `bytes` from `memory`, and writes the run after them.
-extern "C" void move(void* memory, std::int64_t bytes, int inputs, bool past_caches) {
+/// Reads `inputs` runs of `bytes` from `memory`, prefetching `ahead` bytes, and writes the run
+/// after them.
+extern "C" void move(void* memory, std::int64_t bytes, int inputs, bool past_caches, int ahead) {
   auto* const first = static_cast<Floats*>(memory);
   const std::int64_t count = bytes / kBytes;
 #pragma omp parallel for schedule(static)
   for (std::int64_t i = 0; i < count; ++i) {
-    Floats sum = first[i];
-    for (int input = 1; input < inputs; ++input) sum += first[input * count + i];
+    Floats sum{};
+    for (int input = 0; input < inputs; ++input) {
+      sum += first[input * count + i];
+      __builtin_prefetch(&first[input * count + i + ahead / kBytes]);
+    }
     if (past_caches) {
       store_past_caches(&first[inputs * count + i], sum);
     } else {

@@ -25,7 +25,13 @@ def _library() -> ctypes.CDLL:
         library = ctypes.CDLL(str(built))
     library.multiply.argtypes = [ctypes.c_int64, ctypes.c_int]
     library.multiply.restype = ctypes.c_double
-    library.move.argtypes = [ctypes.c_void_p, ctypes.c_int64, ctypes.c_int, ctypes.c_bool]
+    library.move.argtypes = [
+        ctypes.c_void_p,
+        ctypes.c_int64,
+        ctypes.c_int,
+        ctypes.c_bool,
+        ctypes.c_int,
+    ]
     return library
 
 
@@ -42,7 +48,7 @@ def traffic(tensor_bytes: int, inputs: int) -> list[Work]:
     memory = np.ones(((inputs + 1) * run + 64) // 4, np.float32)
     aligned = memory[-memory.ctypes.data % 64 // 4 :]
 
-    def move(past_caches: bool) -> None:
-        _library().move(aligned.ctypes.data, run, inputs, past_caches)
+    def move(past_caches: bool, ahead: int) -> None:
+        _library().move(aligned.ctypes.data, run, inputs, past_caches, ahead)
 
-    return [functools.partial(move, past_caches) for past_caches in (False, True)]
+    return [functools.partial(move, *way) for way in ((False, 0), (True, 0), (True, 4096))]

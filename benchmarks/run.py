@@ -3,11 +3,38 @@
 import argparse
 import os
 import re
+import statistics
+
+
+def _kernels(pattern: str, rounds: int) -> None:
+    import cases
+    import first_call
+    import harness
+
+    for name, make in cases.all_cases():
+        if re.search(pattern, name):
+            print(harness.row(harness.measure(make(), rounds)), flush=True)
+    if re.search(pattern, first_call.NAME):
+        print(harness.row(first_call.measure()))
+
+
+def _operations(pattern: str, rounds: int) -> None:
+    import harness
+    import operations
+
+    chosen = (make for name, make in operations.all_cases() if re.search(pattern, name))
+    results = [harness.measure(make(), rounds, turn=0.001) for make in chosen]
+    results.sort(key=lambda result: result.speed_up)
+    print(*map(harness.row, results), sep="\n")
+    ratios = [result.speed_up for result in results]
+    print(f"\n{len(ratios)} cases, {sum(ratio < 1 for ratio in ratios)} below 1x", end=", ")
+    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the cases")
+    parser.add_argument("--operations", action="store_true", help="each operation, worst first")
     parser.add_argument("--rounds", type=int, default=15, help="turns for each contestant")
     options = parser.parse_args()
 
@@ -17,18 +44,12 @@ def main() -> None:
     os.environ.pop("OPENBLAS_L2_SIZE", None)
     # Idle OpenBLAS threads would otherwise spin through the next contestant's turn.
     os.environ["OPENBLAS_THREAD_TIMEOUT"] = "20"
-    import cases
-    import first_call
     import harness
     import torch
 
     torch.manual_seed(0)
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n\n{harness.HEADER}")
-    for name, make in cases.all_cases():
-        if re.search(options.pattern, name):
-            print(harness.row(harness.measure(make(), options.rounds)), flush=True)
-    if re.search(options.pattern, first_call.NAME):
-        print(harness.row(first_call.measure()))
+    (_operations if options.operations else _kernels)(options.pattern, options.rounds)
 
 
 if __name__ == "__main__":

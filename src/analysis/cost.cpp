@@ -97,6 +97,22 @@ double own_cost(const Stmt& stmt, const Expr& var, const ExprSet& varying, int l
   return total;
 }
 
+VectorLoop& slowest_beside(VectorLoop& loop, Block& block) {
+  const auto cost_of = [](const VectorLoop& candidate) {
+    double total = 0;
+    walk(candidate.steady, [&](const Stmt& stmt) { total += own_cost(stmt); });
+    return total;
+  };
+  VectorLoop* slowest = &loop;
+  for (Stmt& stmt : block) {
+    auto* other = stmt.as<VectorLoop>();
+    if (other != nullptr && same(other->stop, loop.stop) && cost_of(*other) > cost_of(*slowest)) {
+      slowest = other;
+    }
+  }
+  return *slowest;
+}
+
 Expr block_cost(const Program& program, const Launch& launch, int lanes) {
   return BlockCost(program, lanes).of(launch.body, Facts(program, launch));
 }

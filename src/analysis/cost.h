@@ -11,6 +11,10 @@ namespace tilewright {
 /// consecutive values of it at once.
 double own_cost(const Stmt& stmt, const Expr& var = {}, const ExprSet& varying = {}, int lanes = 1);
 
+/// Of the vector loops directly in `block` that are as long as `loop`, the one that computes the
+/// most, and so has the most time to spare for memory.
+VectorLoop& slowest_beside(VectorLoop& loop, Block& block);
+
 /// The cost of one block of a launch, as a float64 expression of the program's scalars.
 Expr block_cost(const Program& program, const Launch& launch, int lanes);
 

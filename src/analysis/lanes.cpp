@@ -18,6 +18,11 @@ std::optional<Expr> lane_stride(const Buffer& buffer, const Exprs& indices, cons
   return varies_with(offset, {}, varying) ? std::nullopt : stride_in(offset, var);
 }
 
+bool is_contiguous(const Buffer& buffer, const Exprs& indices, const Expr& var) {
+  const std::optional<Expr> stride = lane_stride(buffer, indices, var, {});
+  return stride && stride->equals(1);
+}
+
 ExprSet varying_variables(const Block& body, const Expr& var) {
   ExprSet varying;
   walk(body, [&](const Stmt& stmt) {

@@ -16,6 +16,9 @@ bool varies_with(const Expr& expr, const Expr& var, const ExprSet& varying);
 std::optional<Expr> lane_stride(const Buffer& buffer, const Exprs& indices, const Expr& var,
                                 const ExprSet& varying);
 
+/// Whether consecutive values of `var` reach consecutive elements, if no other variable varies.
+bool is_contiguous(const Buffer& buffer, const Exprs& indices, const Expr& var);
+
 /// The variables of a loop's body whose values differ between iterations, `var` itself excluded.
 ExprSet varying_variables(const Block& body, const Expr& var);
 

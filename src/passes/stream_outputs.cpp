@@ -11,22 +11,7 @@ namespace {
 /// A shorter run is mostly parts of cache lines, and a longer one would not stay in the L2 cache.
 constexpr std::int64_t kShortestRun = 256;
 constexpr std::int64_t kLongestRun = 128 << 10;
-
-double cost_of(const VectorLoop& loop) {
-  double total = 0;
-  walk(loop.steady, [&](const Stmt& stmt) { total += own_cost(stmt); });
-  return total;
-}
-
-/// The loop that has the most time to spare for sending out what `writer` wrote a row ago.
-VectorLoop& slowest_beside(VectorLoop& writer, Block& block) {
-  VectorLoop* slowest = &writer;
-  for (Stmt& stmt : block) {
-    auto* loop = stmt.as<VectorLoop>();
-    if (loop != nullptr && cost_of(*loop) > cost_of(*slowest)) slowest = loop;
-  }
-  return *slowest;
-}
+constexpr std::int64_t kPieceBytes = 4096;
 
 /// How many stores write each tensor that nothing else touches, counting one body of each vector
 /// loop.
@@ -35,11 +20,27 @@ std::map<Buffer, int> count_stores(const Block& body) {
   walk(body, [&](const Stmt& stmt) {
     if (const auto* store = stmt.as<Store>()) ++stores[store->buffer];
     if (const auto* loop = stmt.as<VectorLoop>()) {
-      for (const Access& access : element_accesses(loop->steady)) stores[access.buffer] -= access.writes ? 1 : 0;
+      for (const Access& access : element_accesses(loop->steady))
+        stores[access.buffer] -= access.writes ? 1 : 0;
     }
   });
   for (const Buffer& read : Effects(body).reads) stores.erase(read);
   return stores;
+}
+
+/// Cuts a long loop into pieces, so that each piece leaves while it is still in the L1 cache.
+void cut_into_pieces(Stmt& stmt, std::int64_t length) {
+  const Location where = stmt.where;
+  VectorLoop loop = std::move(*stmt.as<VectorLoop>());
+  const Expr piece = variable("piece");
+  For pieces{piece, to_index(0), ceildiv(loop.stop, length)};
+  for (Block* body : {&loop.body, &loop.steady}) {
+    substitute(*body, {{loop.var, piece * length + loop.var}});
+  }
+  for (Expr* stop : {&loop.stop, &loop.steady_stop}) *stop = min(length, *stop - piece * length);
+  for (Stream& stream : loop.streams) stream.bytes = length * size_of(stream.tensor->dtype);
+  pieces.body = {{std::move(loop), where}};
+  stmt.node = std::move(pieces);
 }
 
 void plan(Block& block, const Facts& facts, std::map<Buffer, int>& stores) {
@@ -56,15 +57,19 @@ void plan(Block& block, const Facts& facts, std::map<Buffer, int>& stores) {
       const auto* store = inner.as<Store>();
       if (store == nullptr || !store->buffer.is_tensor() || stores[store->buffer] != 1) continue;
       const auto known = [&](const Expr& i) { return !i->reads && is_invariant(i, effects); };
-      const std::optional<Expr> stride = lane_stride(store->buffer, store->indices, loop->var, {});
       const std::int64_t bytes = std::min(longest * size_of(store->buffer->dtype), kLongestRun);
-      if (bytes < kShortestRun || !stride || !stride->equals(1) ||
+      if (bytes < kShortestRun || !is_contiguous(store->buffer, store->indices, loop->var) ||
           !std::ranges::all_of(store->indices, known)) {
         continue;
       }
       loop->streams.push_back({store->buffer, bytes});
       slowest_beside(*loop, block).drains.push_back(store->buffer);
     }
+    if (loop->streams.empty() || !loop->reductions.empty()) continue;
+    const bool alone = std::ranges::count_if(
+                           block, [](const Stmt& other) { return !children(other).empty(); }) == 1;
+    const std::int64_t length = kPieceBytes / size_of(loop->streams[0].tensor->dtype);
+    if (alone && longest > 2 * length) cut_into_pieces(stmt, length);
   }
 }
 

@@ -9,10 +9,9 @@ using Fold = void (*)(const void* in, int count, void* out);
 template <class Op, class T>
 void reduce(const void* in, int count, void* out) {
   const T* p = static_cast<const T*>(in);
-  Reducer<Op, T> body, tail;
+  Reducer<Op, T> body;
   for (; count >= kLanes; p += kLanes, count -= kLanes) body.add(load(p));
-  tail.add(load(p), lanes_below(count));
-  body.merge(tail);
+  body.add(load(p), lanes_below(count));
   *static_cast<T*>(out) = body.result();
 }
 

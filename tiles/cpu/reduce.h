@@ -48,28 +48,28 @@ struct LastLane {
 template <class Op, class T>
 class Reducer {
  public:
+  /// Two chains take turns, so that a step need not wait for the one before.
   TW_INLINE void add(Vec<T> v) {
-    partial_ = combine(partial_, v);
-    if constexpr (kTracksNan) ordered_ = bit_and(ordered_, v == v);  // NOLINT(misc-redundant-*)
+    take_turn(even_, odd_, combine(even_, v));
+    if constexpr (kTracksNan) {
+      take_turn(even_ordered_, odd_ordered_,
+                bit_and(even_ordered_, v == v));  // NOLINT(misc-redundant-*)
+    }
   }
 
   TW_INLINE void add(Vec<T> v, Vec<bool> mask) { add(select(mask, v, splat(kIdentity))); }
 
-  /// Takes in what another reducer was given, so that a loop can keep several chains going.
-  TW_INLINE void merge(const Reducer& other) {
-    partial_ = combine(partial_, other.partial_);
-    if constexpr (kTracksNan) ordered_ = bit_and(ordered_, other.ordered_);
-  }
-
   TW_INLINE T result() const {
+    const Vec<T> partial = combine(even_, odd_);
     if constexpr (Same<T, bool>) {
-      if constexpr (Same<Op, BitXor>) return __builtin_parity(isa::mask_bits(partial_.r));
-      return Same<Op, BitAnd> ? all(partial_) : any(partial_);
+      if constexpr (Same<Op, BitXor>) return __builtin_parity(isa::mask_bits(partial.r));
+      return Same<Op, BitAnd> ? all(partial) : any(partial);
     } else {
       if constexpr (kTracksNan) {
-        if (__builtin_expect(!all(ordered_), 0)) return T(__builtin_nan(""));
+        if (__builtin_expect(!all(bit_and(even_ordered_, odd_ordered_)), 0))
+          return T(__builtin_nan(""));
       }
-      return fold<kLanes / 2>(partial_);
+      return fold<kLanes / 2>(partial);
     }
   }
 
@@ -97,8 +97,16 @@ class Reducer {
     }
   }
 
-  Vec<T> partial_ = splat(kIdentity);
-  Vec<bool> ordered_ = splat(true);
+  template <class X>
+  static TW_INLINE void take_turn(X& first, X& second, X result) {
+    first = second;
+    second = result;
+  }
+
+  Vec<T> even_ = splat(kIdentity);
+  Vec<T> odd_ = splat(kIdentity);
+  Vec<bool> even_ordered_ = splat(true);
+  Vec<bool> odd_ordered_ = splat(true);
 };
 
 /// Gives, for each lane, the combination of that lane and of all that came before it.

@@ -28,9 +28,9 @@ PackedFormat packed_format(const TileOp& gemm, const Expr& columns, const Isa& i
 }
 
 void optimize_tile_ops(Block& body, const Facts& facts, const Isa& isa) {
-  simplify(body, facts);
   // From here on no access can fault, so any may be moved or dropped.
   insert_checks(body, facts);
+  simplify(body, facts);
   pack_operands(body, facts, [&](const TileOp& gemm, const Expr& columns) {
     return packed_format(gemm, columns, isa);
   });
@@ -66,8 +66,9 @@ void optimize_vectors(Block& body, const Facts& facts, const Expr& block, const 
   vectorize(body, facts, isa.lanes());
   simplify(body, facts);
   contract_tiles(body, facts);
-  prefetch_rows(body, facts, block);
   stream_outputs(body, facts);
+  simplify(body, facts);
+  prefetch_rows(body, facts, block);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 set(test_sources "")
-foreach(folder support ir language analysis passes interpreter runtime targets)
+foreach(folder support ir language analysis passes interpreter runtime targets tune)
   file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(APPEND test_sources ${found})
 endforeach()

@@ -51,6 +51,7 @@ class Kernel {
   /// The code for contiguous tensors; for the interpreter, the text form of the program.
   [[nodiscard]] std::string source(Target target = Target::cpu) const;
 
+  [[nodiscard]] Target target() const { return target_; }
   [[nodiscard]] const Program& program() const;
   /// Indices into the program's parameters: of those that a call takes, and of those it returns.
   [[nodiscard]] const std::vector<int>& inputs() const;
@@ -63,6 +64,7 @@ class Kernel {
 
   struct State;
   std::shared_ptr<State> state_;
+  Target target_;
 };
 
 inline Kernel compile(Program program, const CompileOptions& options = {}) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "tilewright/autotune.h"
 #include "tilewright/builder.h"
+#include "tilewright/carver.h"
 #include "tilewright/error.h"
 #include "tilewright/host.h"
 #include "tilewright/kernel.h"

@@ -13,6 +13,8 @@ void bind_builder(nb::module_& module);
 void bind_outputs(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_host(nb::module_& module);
+void bind_tune(nb::module_& module);
+void bind_carver(nb::module_& module);
 
 /// Sets the Python error that stands for the exception being handled.
 void raise_current_exception() noexcept;

@@ -33,11 +33,7 @@ Argument number_from_int(PyObject* object, const Parameter& parameter) {
   return PyFloat_AsDouble(checked(PyNumber_Float(object)).ptr());
 }
 
-/// The arguments of one call.
-struct Call {
-  std::vector<Argument> arguments;
-  std::vector<nb::object> owners;
-  TensorType output_type;
+struct Call : Arguments {
   bool ranks_match = true;
 
   void add_tensor(PyObject* object, const Parameter& parameter) {
@@ -61,7 +57,7 @@ struct Call {
   }
 };
 
-nb::object run(const Kernel& kernel, PyObject* objects) {
+Call read_call(const Kernel& kernel, PyObject* objects) {
   const std::vector<int>& inputs = kernel.inputs();
   const auto count = static_cast<std::size_t>(PyTuple_GET_SIZE(objects));
   Call call;
@@ -77,7 +73,11 @@ nb::object run(const Kernel& kernel, PyObject* objects) {
   } else {
     call.arguments.resize(count);  // for the kernel to refuse
   }
+  return call;
+}
 
+nb::object run(const Kernel& kernel, PyObject* objects) {
+  const Call call = read_call(kernel, objects);
   std::vector<Tensor> outputs;
   {
     const WithoutGil released;
@@ -129,6 +129,10 @@ void bind_program(nb::module_& module) {
 }
 
 }  // namespace
+
+Arguments read_arguments(const Kernel& kernel, const nb::tuple& objects) {
+  return read_call(kernel, objects.ptr());
+}
 
 void bind_kernel(nb::module_& module) {
   bind_program(module);

@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "tilewright/error.h"
+#include "tilewright/tune.h"
 
 namespace tilewright::python {
 namespace {
@@ -35,6 +36,8 @@ void raise_current_exception() noexcept {
     raise_located("CompileError", error);
   } catch (const KernelError& error) {
     raise_located("KernelError", error);
+  } catch (const tune::TuningError& error) {
+    raise_located("TuningError", LocatedError(error.what()));
   } catch (const TypeError& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
   } catch (const ValueError& error) {
@@ -59,4 +62,6 @@ NB_MODULE(_core, module) {
   bind_outputs(module);
   bind_kernel(module);
   bind_host(module);
+  bind_tune(module);
+  bind_carver(module);
 }

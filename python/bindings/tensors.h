@@ -4,7 +4,7 @@
 
 #include "bindings.h"
 #include "dlpack.h"
-#include "tilewright/tensor.h"
+#include "tilewright/kernel.h"
 
 namespace tilewright::python {
 
@@ -23,6 +23,15 @@ TensorType tensor_type(PyTypeObject* type);
 /// ValueError, with the parameter's name, for one that a kernel could not read correctly.
 TensorView view_of(nb::handle object, const TensorType& type, const std::string& name,
                    std::vector<nb::object>& owners);
+
+/// The arguments of one call, valid while this and the objects live.
+struct Arguments {
+  std::vector<Argument> arguments;
+  std::vector<nb::object> owners;
+  TensorType output_type;
+};
+
+Arguments read_arguments(const Kernel& kernel, const nb::tuple& objects);
 
 /// Shares the memory with a new torch tensor if `like` is a torch type, or else a NumPy array.
 nb::object wrap_output(Tensor tensor, const TensorType& like);

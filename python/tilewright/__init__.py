@@ -1,6 +1,8 @@
 """Tilewright: write a kernel as operations on tiles, and run it at native speed."""
 
-from tilewright.errors import CompileError, CompileWarning, KernelError
+from tilewright import carver
+from tilewright.autotune import autotune, merge_winners
+from tilewright.errors import CompileError, CompileWarning, KernelError, TuningError, TuningWarning
 from tilewright.jit import jit
 from tilewright.kernel import Kernel, compile
 from tilewright.sizes import cdiv, next_power_of_2
@@ -12,8 +14,13 @@ __all__ = [
     "CompileWarning",
     "Kernel",
     "KernelError",
+    "TuningError",
+    "TuningWarning",
+    "autotune",
+    "carver",
     "cdiv",
     "compile",
     "jit",
+    "merge_winners",
     "next_power_of_2",
 ]

@@ -210,3 +210,77 @@ class Host:
 
 def describe_host() -> Host: ...
 def cache_directory() -> str: ...
+
+class Tolerance:
+    rtol: float
+    atol: float
+    max_mismatched_ratio: float
+    max_miss: float
+
+class SearchOptions:
+    warmup_ms: float
+    measure_ms: float
+    timeout_s: float
+    budget_s: float
+
+class Status(enum.Enum):
+    untried = ...
+    failed = ...
+    verified = ...
+    outrun = ...
+    timed = ...
+
+class Outcome:
+    status: Status
+    reason: str
+    median_ms: float
+    spread: float
+
+class TuningResult:
+    winner: int
+    outcomes: list[Outcome]
+    reference_ms: float | None
+    stored: bool
+    unchecked: bool
+
+def autotune(
+    name: str,
+    configs: list[tuple[str, Kernel | None, str]],
+    workload: Callable[[int], tuple[tuple[Any, ...], object, object]],
+    workload_per_config: bool,
+    tolerance: Tolerance,
+    skip_check: bool,
+    options: SearchOptions,
+    progress: Callable[[int, int, int, float], None],
+    notify: Callable[[str], None],
+    /,
+) -> TuningResult: ...
+def merge_winners(path: str, notify: Callable[[str], None], /) -> int: ...
+
+class Architecture:
+    name: str
+    matrix_cores: int
+    vector_cores: int
+    vector_buffer: int
+    matrix_buffer: int
+    operand_buffer: int
+    accumulator_buffer: int
+    shared_cache: int
+    alignment: int
+    def __init__(self, name: str, /) -> None: ...
+
+class TilingProblem:
+    memory_factor: float
+    @staticmethod
+    def reduction(structure: str, shape: Sequence[int], dtype: str, /) -> TilingProblem: ...
+    @staticmethod
+    def product(
+        kind: str,
+        sizes: Sequence[int],
+        dtypes: Sequence[str],
+        transpose_a: bool,
+        transpose_b: bool,
+        /,
+    ) -> TilingProblem: ...
+    def limit(self, axis: int, least: int, most: int, divisors_only: bool, /) -> None: ...
+    def recommend(self, architecture: Architecture, count: int, /) -> list[dict[str, Any]]: ...

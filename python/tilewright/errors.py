@@ -29,3 +29,11 @@ class KernelError(LocatedError, RuntimeError):
 
 class CompileWarning(UserWarning):
     """A kernel that is legal, but is unlikely to mean what its author thinks."""
+
+
+class TuningError(LocatedError, RuntimeError):
+    """A search in which no config can be trusted. The message gives the reasons."""
+
+
+class TuningWarning(UserWarning):
+    """A config that was skipped, a winner that is unchecked, or trouble with the stored winners."""

@@ -31,29 +31,35 @@ def _key(value: Any) -> object:
     return kind, value
 
 
-def _memoised(factory: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Kernel]:
+def memoised(make: Callable[..., Kernel]) -> Callable[..., Kernel]:
+    """Calls `make` once for each set of arguments."""
     # An entry keeps its arguments alive, since a key may hold their addresses.
     entries: dict[object, tuple[Kernel, object]] = {}
 
-    def build(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Kernel:
-        program = factory(*args, **kwargs)
-        if not isinstance(program, _core.Program):
-            name = getattr(factory, "__name__", "the factory")
-            raise TypeError(f"{name} must return a T.prim_func, not {type(program).__name__}")
-        return compile(program, **options)
-
-    @functools.wraps(factory)
+    @functools.wraps(make)
     def kernel_for(*args: Any, **kwargs: Any) -> Kernel:
         try:
             key = _key(args), _key(sorted(kwargs.items())) if kwargs else None
         except (TypeError, RecursionError):
             key = None
         if key is None:
-            return build(args, kwargs)
-        entry = entries.get(key) or entries.setdefault(key, (build(args, kwargs), (args, kwargs)))
+            return make(*args, **kwargs)
+        entry = entries.get(key) or entries.setdefault(key, (make(*args, **kwargs), (args, kwargs)))
         return entry[0]
 
     return kernel_for
+
+
+def _compiling(factory: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Kernel]:
+    @functools.wraps(factory)
+    def build(*args: Any, **kwargs: Any) -> Kernel:
+        program = factory(*args, **kwargs)
+        if not isinstance(program, _core.Program):
+            name = getattr(factory, "__name__", "the factory")
+            raise TypeError(f"{name} must return a T.prim_func, not {type(program).__name__}")
+        return compile(program, **options)
+
+    return build
 
 
 class _Jit:
@@ -78,7 +84,7 @@ class _Jit:
             return compile(func, **options)
         if not callable(func):
             raise TypeError(f"jit decorates a function, and takes options by keyword; got {func!r}")
-        return _memoised(func, options)
+        return memoised(_compiling(func, options))
 
 
 jit = _Jit()

@@ -34,6 +34,14 @@ class Kernel(_core.Kernel):
     never uses may be None. Autograd does not see the call.
     """
 
+    _tuner_result: dict[str, Any] | None = None
+
+    def get_tuner_result(self) -> dict[str, Any]:
+        """How `autotune` chose this kernel: `config`, `latency` in ms, `ref_latency` and more."""
+        if self._tuner_result is None:
+            raise ValueError("this kernel was not chosen by autotune")
+        return self._tuner_result
+
     def get_kernel_source(self, target: str = "cpu") -> str:
         """The code generated for `target`; for "interpreter", the program's text form."""
         return self._source(target)

@@ -28,7 +28,8 @@ struct Kernel::State : Dispatcher {
 
 Kernel::Kernel(Program program, const CompileOptions& options)
     : state_(std::make_shared<State>(std::move(program), options.out_idx,
-                                     backend_of(options.target))) {}
+                                     backend_of(options.target))),
+      target_(options.target) {}
 
 std::vector<Tensor> Kernel::run(std::span<const Argument> arguments) const {
   return state_->run(arguments);

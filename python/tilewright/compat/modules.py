@@ -61,10 +61,15 @@ def _language() -> Names:
 def _tilelang() -> Names:
     return _names(tilewright.compile, tilewright.cdiv, PassConfigKey, set_log_level, lower) | {
         "__version__": tilewright.__version__,
+        "autotune": tilewright.autotune,
         "jit": tilewright.jit,
         "JITKernel": tilewright.Kernel,
         "disable_cache": clear_cache,
     }
+
+
+def _carver() -> Names:
+    return {name: getattr(tilewright.carver, name) for name in tilewright.carver.__all__}
 
 
 def _profiler() -> Names:
@@ -80,12 +85,19 @@ def _torch_npu() -> Names:
 # A package imports its submodules as it loads.
 MODULES: dict[str, Callable[[], Names]] = {
     "tilelang": _tilelang,
+    "tilelang.autotuner": lambda: _names(tilewright.autotune),
     "tilelang.cache": lambda: _names(clear_cache),
+    "tilelang.carver": _carver,
+    "tilelang.carver.anneal": _carver,
+    "tilelang.carver.anneal.policy": _carver,
+    "tilelang.carver.arch": _carver,
+    "tilelang.carver.template": _carver,
     "tilelang.engine": lambda: _names(lower),
     "tilelang.language": _language,
     "tilelang.math": lambda: _names(tilewright.cdiv, tilewright.next_power_of_2),
     "tilelang.profiler": _profiler,
     "tilelang.tvm": dict,
     "tilelang.utils": lambda: _names(NPUUtils),
+    "tilelang.utils.npu_arch": _carver,
     "torch_npu": _torch_npu,
 }

@@ -28,6 +28,8 @@ struct Region {
   static Region whole(const Buffer& buffer);
 
   [[nodiscard]] Exprs extents() const;
+  /// The elements between neighbours along an axis, unless the buffer is blocked.
+  [[nodiscard]] Expr stride(const Axis& axis) const;
   /// The buffer's indices at a position given per axis.
   [[nodiscard]] Exprs indices(const Exprs& position) const;
 };
@@ -194,6 +196,8 @@ struct VectorLoop {
   std::vector<Stream> streams;
   /// A hint: the tensors whose streams should go out to memory during this loop.
   std::vector<Buffer> drains;
+  /// A hint: if not zero, `steady` works on narrow integers alone, this many of which fill a line.
+  int narrow_lanes = 0;
 };
 
 struct Stmt {

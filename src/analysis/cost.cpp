@@ -9,9 +9,16 @@ namespace tilewright {
 namespace {
 
 /// For a trip count that is known only once the block runs.
-constexpr std::int64_t kTypicalTrips = 32;
+constexpr std::int64_t kTypicalTrips = 256;
+/// A tensor is seldom in the nearest cache.
+constexpr double kMissCost = 2;
 constexpr double kGatherCostPerLane = 2;
 constexpr double kScatterCostPerLane = 3;
+
+double tensors_of(const Stmt& stmt) {
+  if (!children(stmt).empty() || stmt.as<Prefetch>() != nullptr) return 0;
+  return static_cast<double>(std::ranges::count_if(buffers_of({stmt}), &Buffer::is_tensor));
+}
 
 class BlockCost {
  public:
@@ -23,7 +30,7 @@ class BlockCost {
     Expr total = constant(DType::float64, 0);
     double own = 0;
     for (const Stmt& stmt : block) {
-      own += own_cost(stmt);
+      own += own_cost(stmt) + kMissCost * tensors_of(stmt);
       if (total->size < kMaxSize) {
         if (const Expr nested = inside(stmt, facts); nested.defined()) total = total + nested;
       }
@@ -39,7 +46,8 @@ class BlockCost {
       return count(loop->stop - loop->start, facts) * of(loop->body, facts.inside(stmt));
     }
     if (const auto* loop = stmt.as<VectorLoop>()) {
-      return (count(loop->stop, facts) / lanes_ + 1) * of(loop->steady, facts.inside(stmt));
+      const int width = std::max(lanes_, loop->narrow_lanes);
+      return (count(loop->stop, facts) / width + 1) * of(loop->steady, facts.inside(stmt));
     }
     if (const auto* op = stmt.as<TileOp>()) {
       Expr cells = constant(DType::float64, 0) + 1.0 / lanes_;
@@ -77,7 +85,10 @@ double own_cost(const Stmt& stmt, const Expr& var, const ExprSet& varying, int l
     if (stride && (stride->equals(1) || (stride->equals(0) && per_lane == kGatherCostPerLane))) {
       return 1.0;
     }
-    return stride && (stride->equals(-1) || stride->equals(2)) ? 3.0 : per_lane * lanes;
+    // A small stride takes whole vectors and a shuffle for each.
+    const std::int64_t step = stride ? stride->as_int().value_or(0) : 0;
+    const bool shuffled = step == -1 || (2 <= step && step <= lanes / 2);
+    return shuffled ? 2.0 * static_cast<double>(std::abs(step)) : per_lane * lanes;
   };
   double total = stmt.as<Accumulate>() != nullptr || stmt.as<Check>() != nullptr ? 1 : 0;
   const std::function<void(const Expr&)> add = [&](const Expr& expr) {

@@ -1,6 +1,7 @@
 #include "analysis/effects.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/footprint.h"
 #include "ir/tile_ops.h"
@@ -28,6 +29,20 @@ std::vector<Access> element_accesses(const Block& block) {
       accesses.push_back({store->buffer, store->indices, true});
   });
   return accesses;
+}
+
+std::map<Buffer, int> count_uses(const Block& block) {
+  std::map<Buffer, int> uses;
+  for (Stmt stmt : block) {
+    if (stmt.as<VectorLoop>() == nullptr) {
+      for (Block* inner : children(stmt)) {
+        for (const auto& [buffer, count] : count_uses(std::exchange(*inner, {})))
+          uses[buffer] += count;
+      }
+    }
+    for (const Buffer& buffer : buffers_of({stmt})) ++uses[buffer];
+  }
+  return uses;
 }
 
 Effects::Effects(const Stmt& stmt) : guards(stmt.as<Check>() != nullptr) {

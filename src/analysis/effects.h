@@ -17,6 +17,9 @@ struct Access {
 /// The element accesses of some code, in order. Tile operations have none.
 std::vector<Access> element_accesses(const Block& block);
 
+/// How many statements touch each buffer. A vector loop counts as one.
+std::map<Buffer, int> count_uses(const Block& block);
+
 /// What a statement touches, in whole buffers and variables.
 struct Effects {
   Effects() = default;

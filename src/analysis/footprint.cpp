@@ -52,6 +52,22 @@ bool any_covers(const Footprint::Boxes& all, const Buffer& buffer, const Box& bo
   });
 }
 
+/// Takes off an end of `box` that `written` spans, so that parts which add up can cover it.
+void trim(Box& box, const Box& written, const Facts& facts) {
+  for (std::size_t dim = 0; dim < box.low.size(); ++dim) {
+    if (!written.low[dim].as_int() || !written.high[dim].as_int()) continue;
+    Box start = box;
+    Box end = box;
+    start.high[dim] = written.high[dim];
+    end.low[dim] = written.low[dim];
+    if ((box.low[dim] < written.high[dim]).equals(1) && covers(written, start, facts)) {
+      box.low[dim] = written.high[dim];
+    } else if ((written.low[dim] < box.high[dim]).equals(1) && covers(written, end, facts)) {
+      box.high[dim] = written.low[dim];
+    }
+  }
+}
+
 void add_written(Footprint& footprint, const Buffer& buffer, const Box& box, const Facts& facts) {
   if (any_covers(footprint.written, buffer, box, facts)) return;
   std::vector<Box>& boxes = footprint.written[buffer];
@@ -202,6 +218,9 @@ void prepend(const Stmt& stmt, Footprint& rest, const Facts& facts) {
     std::erase_if(read->second, [&](const Box& box) {
       return any_covers(first.written, read->first, box, facts);
     });
+    for (Box& box : read->second) {
+      for (const Box& written : boxes) trim(box, written, facts);
+    }
     if (read->second.empty()) rest.exposed.erase(read);
   }
   add_exposed(rest, first.exposed, facts);

@@ -20,19 +20,6 @@ const Store* as_sure_store(const Stmt& stmt) {
   return inside.proves(branch->condition) ? store : nullptr;
 }
 
-/// How many statements touch each tensor, counting one body of each vector loop.
-void count_touches(const Block& block, std::map<Buffer, int>& touches) {
-  for (const Stmt& stmt : block) {
-    if (const auto* loop = stmt.as<VectorLoop>()) {
-      for (const Buffer& buffer : buffers_of(loop->body)) ++touches[buffer];
-      continue;
-    }
-    Stmt own = stmt;
-    for (Block* inner : children(own)) count_touches(std::exchange(*inner, {}), touches);
-    for (const Buffer& buffer : buffers_of({own})) ++touches[buffer];
-  }
-}
-
 }  // namespace
 
 std::vector<std::pair<int, int>> in_place_pairs(const Program& program) {
@@ -41,7 +28,9 @@ std::vector<std::pair<int, int>> in_place_pairs(const Program& program) {
     return static_cast<int>(std::ranges::find(tensors, tensor) - tensors.begin());
   };
   std::map<Buffer, int> touches;
-  for (const Launch& launch : program.launches) count_touches(launch.body, touches);
+  for (const Launch& launch : program.launches) {
+    for (const auto& [buffer, count] : count_uses(launch.body)) touches[buffer] += count;
+  }
 
   std::vector<std::pair<int, int>> pairs;
   const auto examine = [&](const Stmt& stmt) {

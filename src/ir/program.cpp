@@ -16,6 +16,10 @@ Exprs Region::extents() const {
   return result;
 }
 
+Expr Region::stride(const Axis& axis) const {
+  return axis.step == 0 ? to_index(0) : buffer->layout[axis.dim].stride * axis.step;
+}
+
 Exprs Region::indices(const Exprs& position) const {
   Exprs result = origin;
   for (std::size_t i = 0; i < axes.size(); ++i) {

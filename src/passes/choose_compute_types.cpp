@@ -15,6 +15,13 @@ Expr retyped(const Expr& node, const Facts& facts) {
   }
   const DType wide = compute_type(first.dtype());
   if (info(node->op).type == OpClass::special || wide == first.dtype()) return node;
+  if (is_float(node.dtype()) && (node.is(Op::abs) || node.is(Op::neg))) {
+    const DType word = size_of(node.dtype()) == 1 ? DType::int8 : DType::int16;
+    const Expr bits = cast(bitcast(first, word), DType::int32);
+    const Expr changed = node.is(Op::abs) ? call(Op::bit_and, {bits, highest(word)})
+                                          : call(Op::bit_xor, {bits, lowest(word)});
+    return bitcast(cast(changed, word), node.dtype());
+  }
   Exprs operands;
   for (const Expr& operand : node->operands) operands.push_back(cast(operand, wide));
   return cast(call(node->op, std::move(operands)), node.dtype());

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <numeric>
+#include <array>
 
 #include "analysis/effects.h"
 #include "analysis/footprint.h"
@@ -11,6 +11,11 @@ namespace tilewright {
 namespace {
 
 using Axes = std::vector<int>;
+
+/// Rows up to this long are better read a column at a time.
+constexpr std::int64_t kShortRow = 8;
+/// About how many cells of a tensor share a lock.
+constexpr std::int64_t kCellsPerLock = 2048;
 
 /// Writes one tile operation as loops.
 class Expansion {
@@ -36,6 +41,7 @@ class Expansion {
       case TileOpKind::reshape:
         return reshape();
       default:
+        if (Block blocks = transposes(); !blocks.empty()) return blocks;
         return loops(in_memory_order(op_.output), {write(op_.output, position_, value())});
     }
   }
@@ -51,6 +57,43 @@ class Expansion {
     }
     std::ranges::stable_sort(axes, {}, [&](int axis) { return region.axes[axis].dim; });
     return axes;
+  }
+
+  /// The order for a reduction or a scan along the axes that `combined` picks.
+  [[nodiscard]] Axes in_combining_order(const std::function<bool(int)>& combined) const {
+    Axes axes = in_memory_order(op_.inputs[0]);
+    const bool short_rows =
+        !axes.empty() && facts_.proves(op_.output.axes[axes.back()].extent <= kShortRow);
+    if (short_rows && axes.size() > 1 && !combined(axes.back()) &&
+        combined(axes[axes.size() - 2])) {
+      std::swap(axes.back(), axes[axes.size() - 2]);
+    }
+    return axes;
+  }
+
+  /// A copy that turns wide rows into columns, as transpositions of matrices. Otherwise empty.
+  [[nodiscard]] Block transposes() const {
+    if (op_.kind != TileOpKind::copy || !op_.value.is(ExprKind::element)) return {};
+    Axes others = in_memory_order(op_.output);
+    std::array<int, 2> kept{};
+    for (int side = 0; side < 2; ++side) {
+      const Region& region = side == 0 ? op_.inputs[0] : op_.output;
+      const auto along = std::ranges::find_if(others, [&](int axis) {
+        return region.stride(region.axes[axis]).equals(1) &&
+               !facts_.proves(region.axes[axis].extent <= kShortRow);
+      });
+      if (region.clipped || region.buffer.is_blocked() || along == others.end()) return {};
+      kept[side] = *along;
+      others.erase(along);
+    }
+    Exprs corner = position_;
+    corner[kept[0]] = corner[kept[1]] = to_index(0);
+    TileOp matrix = op_;
+    for (Region* region : {&matrix.inputs[0], &matrix.output}) {
+      *region = {
+          region->buffer, region->indices(corner), {region->axes[kept[0]], region->axes[kept[1]]}};
+    }
+    return loops(others, {stmt(std::move(matrix))});
   }
 
   [[nodiscard]] For loop(int axis, Block body) const {
@@ -105,10 +148,14 @@ class Expansion {
 
   /// A new tile with one running result for each position along `kept`, set to the identity.
   Region running_results(const Axes& kept, Block& out) const {
+    // Integers wrap and compare alike in any dtype that holds them, and a narrow one is faster.
+    const DType result = op_.output.buffer->dtype;
+    const bool narrow =
+        is_integer(result) && op_.value.is(Op::cast) && op_.value->operands[0].dtype() == result;
+    const DType dtype = narrow ? result : op_.value.dtype();
     Region shape = op_.output;
     shape.axes.clear();
     for (const int axis : kept) shape.axes.push_back(op_.output.axes[axis]);
-    const DType dtype = op_.value.dtype();
     Region region = Region::whole(
         Buffer({op_.output.buffer->name + "_running", dtype, extent_bounds(shape, facts_)}));
     region.axes.assign(position_.size(), {to_index(1), 0, 0});
@@ -130,7 +177,7 @@ class Expansion {
 
   [[nodiscard]] Block reduce() const {
     const auto is_kept = [&](int axis) { return op_.output.axes[axis].step != 0; };
-    Axes outer = in_memory_order(op_.inputs[0]);
+    Axes outer = in_combining_order(std::not_fn(is_kept));
     const auto first_inner = std::find_if(outer.rbegin(), outer.rend(), is_kept).base();
     const Axes inner(first_inner, outer.end());
     outer.erase(first_inner, outer.end());
@@ -148,13 +195,13 @@ class Expansion {
     const Region running = running_results(kept, out);
     body.push_back(write(running, position_, combine(read(running, position_), result)));
     append(out, loops(outer, std::move(body)));
-    append(out, loops(kept, {write_result(read(running, position_))}));
+    append(out, loops(kept, {write_result(cast(read(running, position_), result.dtype()))}));
     return out;
   }
 
   [[nodiscard]] Block scan() const {
     const int along = static_cast<int>(position_.size()) - 1;
-    Axes axes = in_memory_order(op_.inputs[0]);
+    Axes axes = in_combining_order([&](int axis) { return axis == along; });
     const Expr so_far = variable_for(op_.output.buffer->name, value());
     if (!axes.empty() && axes.back() == along) {
       const Expr total = variable_for("total", so_far);
@@ -174,25 +221,39 @@ class Expansion {
     return out;
   }
 
-  /// Two additions to one cell agree on all indices but the row's own, so those name the lock.
+  /// A lock covers a band of the tensor: a few indices of one dimension, and all of the later ones.
   [[nodiscard]] Block atomic_add() const {
     const Region& output = op_.output;
     Region unclipped = output;
     unclipped.clipped = false;
     Block body{write(output, position_, read(unclipped, position_) + value())};
-    Axes axes = in_memory_order(output);
-    if (!output.buffer.is_tensor()) return loops(axes, std::move(body));
+    Axes outer = in_memory_order(output);
+    if (!output.buffer.is_tensor()) return loops(outer, std::move(body));
 
-    int row = output.buffer.rank() - 1;
-    while (row > 0 && output.buffer->shape[row].equals(1)) --row;
-    if (!axes.empty() && output.axes[axes.back()].dim >= row) {
-      body = loops({axes.back()}, std::move(body));
-      axes.pop_back();
+    int dim = output.buffer.rank() - 1;
+    std::int64_t band = kCellsPerLock;
+    for (; dim > 0 && output.buffer->shape[dim].as_int().value_or(band) < band; --dim) {
+      band /= std::max<std::int64_t>(output.buffer->shape[dim]->value, 1);
+    }
+    for (; !outer.empty() && output.axes[outer.back()].dim > dim; outer.pop_back()) {
+      body = loops({outer.back()}, std::move(body));
     }
     const Exprs indices = output.indices(position_);
     Expr key = to_index(0);
-    for (int dim = 0; dim < row; ++dim) key = key * 31 + indices[dim];
-    return loops(axes, {stmt(Locked{key, std::move(body)})});
+    for (int before = 0; before < dim; ++before) key = (key + indices[before]) * 31;
+    if (outer.empty() || output.axes[outer.back()].dim != dim) {
+      if (dim >= 0) key = key + floordiv(indices[dim], band);
+      return loops(outer, {stmt(Locked{key, std::move(body)})});
+    }
+    const Expr& origin = output.origin[dim];
+    const Expr number = variable("band");
+    For part = loop(outer.back(), std::move(body));
+    For bands{number, floordiv(origin, band), ceildiv(origin + part.stop, band)};
+    part.start = max(number * band - origin, 0);
+    part.stop = min(part.stop, (number + 1) * band - origin);
+    bands.body = {stmt(Locked{key + number, {stmt(std::move(part))}})};
+    outer.pop_back();
+    return loops(outer, {stmt(std::move(bands))});
   }
 
   [[nodiscard]] Block gather() const {

@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t kMaxFusedStatements = 160;
 /// How many statements back a partner is looked for.
 constexpr std::size_t kWindow = 48;
+constexpr std::int64_t kShortRow = 8;
 
 struct Item {
   explicit Item(Stmt statement) : stmt(std::move(statement)), effects(stmt) {
@@ -33,6 +34,16 @@ bool share_memory(const Effects& a, const Effects& b) {
   return std::ranges::any_of(a.reads, in_b) || std::ranges::any_of(a.writes, in_b);
 }
 
+/// The length of the rows that a loop works on, if they are all short and alike; otherwise zero.
+std::int64_t short_row(const For& loop) {
+  std::set<std::int64_t> lengths;
+  for (const Stmt& stmt : loop.body) {
+    if (const auto* row = stmt.as<For>())
+      lengths.insert(row->stop.as_int().value_or(kShortRow + 1));
+  }
+  return lengths.size() == 1 && *lengths.begin() <= kShortRow ? *lengths.begin() : 0;
+}
+
 /// `second` as a continuation of the body of `first`, if that is legal and worthwhile.
 std::optional<For> as_continuation(const Item& first, const Item& second) {
   if (!first.fusable || first.size + second.size > kMaxFusedStatements) return std::nullopt;
@@ -44,6 +55,10 @@ std::optional<For> as_continuation(const Item& first, const Item& second) {
       std::ranges::any_of(head.reductions, needed)) {
     return std::nullopt;
   }
+  // Short rows are fast only when they collapse into one loop, which takes rows of one length.
+  const std::int64_t head_row = short_row(head);
+  const std::int64_t tail_row = short_row(original);
+  if (head_row != tail_row && head_row > 0 && tail_row > 0) return std::nullopt;
   For tail = original;
   substitute(tail.body, {{tail.var, head.var}});
   tail.var = head.var;

@@ -22,9 +22,8 @@ Region plain_scratch(const Region& like, DType dtype, const Facts& facts) {
 
 bool is_accumulator(const Region& region) {
   const Buffer& tile = region.buffer;
-  const Axis& columns = region.axes[1];
   return !tile.is_tensor() && !tile.is_blocked() && tile->dtype == compute_type(tile->dtype) &&
-         (tile->layout[columns.dim].stride * columns.step).equals(1);
+         region.stride(region.axes[1]).equals(1);
 }
 
 void legalize(Stmt stmt, const Facts& facts, const ChooseFormat& choose, Block& out) {

@@ -50,15 +50,16 @@ using ChooseFormat = std::function<PackedFormat(const TileOp& gemm, const Expr& 
 /// outside the loops in which B does not change.
 void pack_operands(Block& body, const Facts& facts, const ChooseFormat& choose);
 
-/// Makes gemms and packs read the source of the copy that feeds them, and replaces reads of a
-/// filled tile by its value. The copy or fill is then often dead.
+/// Cuts out the tiles that data only passes through, where fusion would not: gemms and
+/// rearrangements work on the source or destination of the copy beside them, and reads of a filled
+/// tile become its value. Ends by removing dead writes.
 void forward_tiles(Block& body, const Facts& facts);
 
 /// Tells each gemm in a loop which tensor tiles are read before the next gemm starts.
 void prefetch_tiles(Block& body);
 
-/// Turns every tile operation but gemm and pack into parallel loops over elements. Clipping
-/// becomes selects and branches.
+/// Turns tile operations into parallel loops over elements. Clipping becomes selects and branches.
+/// What remains are gemms, packs, and copies that transpose a matrix.
 void expand_tile_ops(Block& body, const Facts& facts);
 
 /// Merges parallel loops over the same range wherever the dependences allow, outermost first. A

@@ -11,9 +11,7 @@ constexpr std::size_t kMaxUpcoming = 4;
 /// Whether the region is some runs of consecutive elements that move with the loop.
 bool is_worth_fetching(const Region& region, const For& loop, const Effects& body) {
   const auto moves = [&](const Expr& index) { return uses(index, loop.var); };
-  const auto contiguous = [&](const Axis& axis) {
-    return (region.buffer->layout[axis.dim].stride * axis.step).equals(1);
-  };
+  const auto contiguous = [&](const Axis& axis) { return region.stride(axis).equals(1); };
   return region.buffer.is_tensor() && !region.buffer.is_blocked() && region.axes.size() == 2 &&
          std::ranges::any_of(region.axes, contiguous) &&
          std::ranges::any_of(region.origin, moves) && is_invariant(region, body);

@@ -13,21 +13,6 @@ constexpr std::int64_t kShortestRun = 256;
 constexpr std::int64_t kLongestRun = 128 << 10;
 constexpr std::int64_t kPieceBytes = 4096;
 
-/// How many stores write each tensor that nothing else touches, counting one body of each vector
-/// loop.
-std::map<Buffer, int> count_stores(const Block& body) {
-  std::map<Buffer, int> stores;
-  walk(body, [&](const Stmt& stmt) {
-    if (const auto* store = stmt.as<Store>()) ++stores[store->buffer];
-    if (const auto* loop = stmt.as<VectorLoop>()) {
-      for (const Access& access : element_accesses(loop->steady))
-        stores[access.buffer] -= access.writes ? 1 : 0;
-    }
-  });
-  for (const Buffer& read : Effects(body).reads) stores.erase(read);
-  return stores;
-}
-
 /// Cuts a long loop into pieces, so that each piece leaves while it is still in the L1 cache.
 void cut_into_pieces(Stmt& stmt, std::int64_t length) {
   const Location where = stmt.where;
@@ -43,19 +28,22 @@ void cut_into_pieces(Stmt& stmt, std::int64_t length) {
   stmt.node = std::move(pieces);
 }
 
-void plan(Block& block, const Facts& facts, std::map<Buffer, int>& stores) {
+void plan(Block& block, const Facts& facts, const std::map<Buffer, int>& uses) {
   for (Stmt& stmt : block) {
     auto* loop = stmt.as<VectorLoop>();
     if (loop == nullptr) {
       const std::vector<Block*> inner = children(stmt);
-      for (std::size_t i = 0; i < inner.size(); ++i) plan(*inner[i], facts.inside(stmt, i), stores);
+      for (std::size_t i = 0; i < inner.size(); ++i) plan(*inner[i], facts.inside(stmt, i), uses);
       continue;
     }
     const Effects effects(loop->body);
+    const std::vector<Access> accesses = element_accesses(loop->body);
     const std::int64_t longest = std::min(facts.range(loop->stop).high, kLongestRun);
     for (const Stmt& inner : loop->body) {
       const auto* store = inner.as<Store>();
-      if (store == nullptr || !store->buffer.is_tensor() || stores[store->buffer] != 1) continue;
+      if (store == nullptr || !store->buffer.is_tensor() || uses.at(store->buffer) != 1 ||
+          std::ranges::count(accesses, store->buffer, &Access::buffer) != 1)
+        continue;
       const auto known = [&](const Expr& i) { return !i->reads && is_invariant(i, effects); };
       const std::int64_t bytes = std::min(longest * size_of(store->buffer->dtype), kLongestRun);
       if (bytes < kShortestRun || !is_contiguous(store->buffer, store->indices, loop->var) ||
@@ -78,8 +66,7 @@ void plan(Block& block, const Facts& facts, std::map<Buffer, int>& stores) {
 void stream_outputs(Block& body, const Facts& facts) {
   // What other instances wait for must not linger.
   if (contains<Signal>(body)) return;
-  std::map<Buffer, int> stores = count_stores(body);
-  plan(body, facts, stores);
+  plan(body, facts, count_uses(body));
 }
 
 }  // namespace tilewright

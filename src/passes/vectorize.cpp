@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -7,6 +8,7 @@
 #include "analysis/effects.h"
 #include "analysis/lanes.h"
 #include "analysis/linear.h"
+#include "ir/scalar_ops.h"
 #include "passes/passes.h"
 
 namespace tilewright {
@@ -16,6 +18,8 @@ namespace {
 constexpr double kTypicalTrips = 256;
 /// Folding the lanes of a reduction into one value.
 constexpr double kFoldCost = 10;
+/// The extra for a partial access: stores under a mask are not forwarded to loads.
+constexpr double kMaskCost = 2;
 
 /// The first iteration at which a comparison turns false, given that it holds at zero. Undefined
 /// if it never does; nothing if it does not move evenly.
@@ -54,6 +58,33 @@ Exprs guards_of(const Block& body) {
   return guards;
 }
 
+/// How many iterations fill a cache line, if the body only moves 8- and 16-bit elements in order
+/// and does simple integer arithmetic on them. Otherwise zero.
+int narrow_lanes(const Block& body, const Expr& var) {
+  constexpr int kCacheLine = 64;
+  const ExprSet varying = varying_variables(body, var);
+  int smallest = 2;
+  for (const Access& access : element_accesses(body)) {
+    const std::optional<Expr> stride = lane_stride(access.buffer, access.indices, var, varying);
+    const bool in_order = stride && (stride->equals(1) ||
+                                     (!access.writes && (stride->equals(0) || stride->equals(-1))));
+    if (!in_order || size_of(access.buffer->dtype) > 2) return 0;
+    smallest = std::min(smallest, size_of(access.buffer->dtype));
+  }
+  const std::function<bool(const Expr&)> is_simple = [&](const Expr& expr) {
+    if (!expr.is(ExprKind::call)) return !same(expr, var);
+    const bool moves = expr.is(Op::select) || expr.is(Op::bitcast);
+    const bool on_floats = is_float(expr.dtype()) || is_float(expr->operands[0].dtype());
+    return (moves || (!on_floats && info(expr->op).cost <= 2)) && size_of(expr.dtype()) <= 4 &&
+           std::ranges::all_of(expr->operands, is_simple);
+  };
+  const bool simple = std::ranges::all_of(body, [&](const Stmt& stmt) {
+    if (const auto* let = stmt.as<Let>()) return is_simple(let->value);
+    return stmt.as<Store>() != nullptr && is_simple(stmt.as<Store>()->value);
+  });
+  return simple ? kCacheLine / smallest : 0;
+}
+
 VectorLoop as_vector_loop(For loop, const Facts& facts) {
   const Effects effects(loop.body);
   Expr starts_steady = true;
@@ -71,15 +102,15 @@ VectorLoop as_vector_loop(For loop, const Facts& facts) {
   }
   Block steady = loop.body;
   substitute(steady, assumed);
-  return {loop.var,
-          loop.stop,
-          std::move(loop.body),
-          facts.simplify(select(starts_steady, steady_stop, 0)),
-          std::move(steady),
-          std::move(loop.reductions)};
+  return {.var = loop.var,
+          .stop = loop.stop,
+          .body = std::move(loop.body),
+          .steady_stop = facts.simplify(select(starts_steady, steady_stop, 0)),
+          .steady = std::move(steady),
+          .reductions = std::move(loop.reductions)};
 }
 
-/// Two nested loops as one, if that walks through memory in order. Narrow rows then fill vectors.
+/// Two nested loops as one, so that short rows fill whole vectors.
 std::optional<For> collapsed(const For& outer, int lanes) {
   const For* inner = outer.body.size() == 1 ? outer.body[0].as<For>() : nullptr;
   if (inner == nullptr || !inner->start.equals(0) || !inner->reductions.empty() ||
@@ -87,13 +118,16 @@ std::optional<For> collapsed(const For& outer, int lanes) {
     return std::nullopt;
   }
   const std::int64_t width = inner->stop.as_int().value_or(0);
-  if (width <= 0 || width % lanes == 0) return std::nullopt;
+  if (width <= 0 || (width % lanes == 0 && !guards_of(inner->body).empty())) return std::nullopt;
   For flat{variable("flat"), outer.start, outer.stop * width, outer.kind, inner->body};
   substitute(flat.body, {{outer.var, floordiv(flat.var, width)}, {inner->var, flat.var % width}});
+  // Offsets that are computed lane by lane need the division to be a shift.
   const ExprSet varying = varying_variables(flat.body, flat.var);
-  for (const Access& access : element_accesses(flat.body)) {
-    if (!lane_stride(access.buffer, access.indices, flat.var, varying)) return std::nullopt;
-  }
+  const auto is_even = [&](const Access& access) {
+    return lane_stride(access.buffer, access.indices, flat.var, varying).has_value();
+  };
+  const bool cheap = std::has_single_bit<std::uint64_t>(width) && width < lanes;
+  if (!cheap && !std::ranges::all_of(element_accesses(flat.body), is_even)) return std::nullopt;
   return flat;
 }
 
@@ -124,29 +158,38 @@ class Vectorizer {
 
   double choose(Stmt& stmt, const Facts& facts) const {
     For& loop = *stmt.as<For>();
-    std::optional<For> lockstep = in_lockstep(loop, facts);
-    const double serial = trips(loop, facts) * (1 + run(loop.body, facts.inside(stmt)));
-    if (!lockstep) return serial;
-    const ExprSet varying = varying_variables(lockstep->body, lockstep->var);
-    const double vector = std::ceil(trips(*lockstep, facts) / lanes_) *
-                              (1 + lockstep_cost(lockstep->body, lockstep->var, varying, facts)) +
-                          kFoldCost * static_cast<double>(lockstep->reductions.size());
-    if (vector >= serial) return serial;
-    stmt.node = as_vector_loop(std::move(*lockstep), facts);
-    return vector;
+    std::vector<For> candidates = in_lockstep(loop, facts);
+    double least = trips(loop, facts) * (1 + run(loop.body, facts.inside(stmt)));
+    For* best = nullptr;
+    for (For& candidate : candidates) {
+      if (const double cost = vector_cost(candidate, facts); cost <= least) {
+        least = cost;
+        best = &candidate;
+      }
+    }
+    if (best != nullptr) stmt.node = as_vector_loop(std::move(*best), facts);
+    return least;
   }
 
-  /// The loop from zero, and collapsed if it can be, or nothing if it must stay serial.
-  [[nodiscard]] std::optional<For> in_lockstep(const For& original, const Facts& facts) const {
+  [[nodiscard]] double vector_cost(const For& loop, const Facts& facts) const {
+    const double steps = trips(loop, facts) / lanes_;
+    const double step =
+        1 + lockstep_cost(loop.body, loop.var, varying_variables(loop.body, loop.var), facts);
+    const bool has_tail = steps != std::floor(steps);
+    return std::ceil(steps) * step + kFoldCost * static_cast<double>(loop.reductions.size()) +
+           (has_tail ? kMaskCost * static_cast<double>(element_accesses(loop.body).size()) : 0);
+  }
+
+  /// The ways to run the loop in lock step, each starting from zero.
+  [[nodiscard]] std::vector<For> in_lockstep(const For& original, const Facts& facts) const {
     if (!is_element_loop(original) || contains<Locked>(original.body) ||
         !is_independent(original)) {
-      return std::nullopt;
+      return {};
     }
     For loop = original;
     substitute(loop.body, {{loop.var, loop.var + loop.start}});
     loop.stop = facts.simplify(loop.stop - loop.start);
     loop.start = to_index(0);
-    if (std::optional<For> flat = collapsed(loop, lanes_)) return flat;
 
     // All lanes must agree on how often an inner loop runs.
     const ExprSet varying = varying_variables(loop.body, loop.var);
@@ -155,7 +198,9 @@ class Vectorizer {
       return inner != nullptr && (varies_with(inner->start, loop.var, varying) ||
                                   varies_with(inner->stop, loop.var, varying));
     });
-    return diverges ? std::nullopt : std::optional(std::move(loop));
+    if (diverges) return {};
+    if (std::optional<For> flat = collapsed(loop, lanes_)) return {loop, *flat};
+    return {loop};
   }
 
   [[nodiscard]] double lockstep_cost(const Block& block, const Expr& var, const ExprSet& varying,
@@ -177,6 +222,15 @@ class Vectorizer {
 
 }  // namespace
 
-void vectorize(Block& body, const Facts& facts, int lanes) { Vectorizer(lanes).run(body, facts); }
+void vectorize(Block& body, const Facts& facts, int lanes) {
+  Vectorizer(lanes).run(body, facts);
+  simplify(body, facts);
+  for_each_block(body, [](Block& block) {
+    for (Stmt& stmt : block) {
+      if (auto* loop = stmt.as<VectorLoop>())
+        loop->narrow_lanes = narrow_lanes(loop->steady, loop->var);
+    }
+  });
+}
 
 }  // namespace tilewright

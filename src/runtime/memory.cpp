@@ -92,7 +92,7 @@ constinit Pool pool;
 void clear(char* data, std::int64_t bytes) {
   constexpr std::int64_t kPiece = std::int64_t{64} << 10;
   const std::int64_t pieces = (bytes + kPiece - 1) / kPiece;
-  parallel_for(pieces, threads_for(pieces, kPiece / 32.0), [&](auto first, auto last) {
+  parallel_for(pieces, workers_for(pieces, kPiece / 32.0), [&](auto first, auto last) {
     std::memset(data + first * kPiece, 0, std::min(last * kPiece, bytes) - first * kPiece);
   });
 }

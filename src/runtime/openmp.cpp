@@ -61,6 +61,7 @@ std::optional<OpenMp> openmp_in(void* scope) {
   if (!resolve(scope, "GOMP_parallel", found.parallel) ||
       !resolve(scope, "omp_get_max_threads", found.max_threads) ||
       !resolve(scope, "omp_get_thread_num", found.thread_number) ||
+      !resolve(scope, "omp_get_num_threads", found.team_size) ||
       !resolve(scope, "omp_in_parallel", found.in_parallel) ||
       dladdr(reinterpret_cast<void*>(found.parallel), &library) == 0) {
     return std::nullopt;

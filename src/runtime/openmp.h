@@ -10,6 +10,7 @@ struct OpenMp {
   void (*parallel)(void (*work)(void*), void* data, unsigned threads, unsigned flags) = nullptr;
   int (*max_threads)() = nullptr;
   int (*thread_number)() = nullptr;
+  int (*team_size)() = nullptr;
   int (*in_parallel)() = nullptr;
 };
 

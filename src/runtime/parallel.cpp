@@ -14,8 +14,8 @@ namespace {
 
 class Loop {
  public:
-  Loop(const OpenMp& library, std::int64_t count, int threads, RangeBody body)
-      : library_(library), body_(body), threads_(threads), shares_(threads) {
+  Loop(const OpenMp& library, std::int64_t count, int threads, bool balanced, RangeBody body)
+      : library_(library), body_(body), threads_(threads), balanced_(balanced), shares_(threads) {
     const auto boundary = [&](int i) {
       return count / threads * i + std::min<std::int64_t>(i, count % threads);
     };
@@ -23,8 +23,8 @@ class Loop {
       shares_[i].next = boundary(i);
       shares_[i].end = boundary(i + 1);
     }
-    smallest_range_ = std::max<std::int64_t>(1, count / threads / 32);
-    std::fegetenv(&environment_);
+    smallest_range_ = balanced ? std::max<std::int64_t>(1, count / threads / 32) : count;
+    fegetmode(&mode_);
   }
 
   void run() {
@@ -42,11 +42,15 @@ class Loop {
   void work() {
     const int self = library_.thread_number();
     if (self >= threads_) return;
-    std::fenv_t own;
-    std::fegetenv(&own);
-    std::fesetenv(&environment_);
-    for (int i = 0; i < threads_; ++i) drain(shares_[(self + i) % threads_]);
-    std::fesetenv(&own);
+    femode_t own;
+    fegetmode(&own);
+    fesetmode(&mode_);
+    // The team may be smaller than was asked for.
+    const int stride = balanced_ ? 1 : library_.team_size();
+    for (int i = self; i < (balanced_ ? self + threads_ : threads_); i += stride) {
+      drain(shares_[i % threads_]);
+    }
+    fesetmode(&own);
   }
 
   /// Ranges shrink towards the end of a share, so that uneven items still finish together.
@@ -71,8 +75,9 @@ class Loop {
   const OpenMp& library_;
   RangeBody body_;
   int threads_;
+  bool balanced_;
   std::int64_t smallest_range_;
-  std::fenv_t environment_;
+  femode_t mode_;
   std::atomic<std::int64_t> failed_at_ = INT64_MAX;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
@@ -86,9 +91,12 @@ int available_threads() {
   return library == nullptr || library->in_parallel() != 0 ? 1 : library->max_threads();
 }
 
-void parallel_for(std::int64_t count, int threads, RangeBody body) {
+void parallel_for(std::int64_t count, Workers workers, RangeBody body) {
+  const int threads = workers.threads;
   if (const OpenMp* library = threads > 1 && count > 1 ? openmp() : nullptr) {
-    Loop(*library, count, static_cast<int>(std::min<std::int64_t>(threads, count)), body).run();
+    Loop(*library, count, static_cast<int>(std::min<std::int64_t>(threads, count)),
+         workers.balanced, body)
+        .run();
   } else if (count > 0) {
     body(0, count);
   }

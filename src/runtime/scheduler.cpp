@@ -78,7 +78,7 @@ void run_in_rounds(const Schedule& schedule, InstanceBody body) {
     teams.emplace_back(schedule, body, arena.data() + block * bytes).begin(block);
   }
   for (bool moved = true; moved;) {
-    parallel_for(schedule.blocks, schedule.threads, [&](std::int64_t first, std::int64_t last) {
+    parallel_for(schedule.blocks, schedule.workers, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t block = first; block < last; ++block) teams[block].advance();
     });
     moved = release(teams, false);
@@ -119,7 +119,7 @@ void run_launch(const Schedule& schedule, InstanceBody body) {
     }
   }
   if (schedule.block_barriers) return run_in_rounds(schedule, body);
-  parallel_for(schedule.blocks, schedule.threads, [&](std::int64_t first, std::int64_t last) {
+  parallel_for(schedule.blocks, schedule.workers, [&](std::int64_t first, std::int64_t last) {
     run_independent(schedule, body, first, last);
   });
 }

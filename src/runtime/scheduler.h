@@ -5,7 +5,7 @@
 #include <span>
 
 #include "ir/scalar_code.h"
-#include "runtime/function_ref.h"
+#include "runtime/parallel.h"
 #include "tilewright/program.h"
 
 namespace tilewright {
@@ -27,7 +27,7 @@ struct Schedule {
   /// Whether it may call Instance::signal, and whether with a `block_barrier`.
   bool signals = false;
   bool block_barriers = false;
-  int threads = 1;
+  Workers workers;
 };
 
 class Team;

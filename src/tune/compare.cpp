@@ -97,7 +97,7 @@ Tally tally(const Tensor& actual, const Tensor& expected, const Tolerance& toler
 
   const std::int64_t count = actual.view().elements();
   std::vector<Tally> parts((count + kChunk - 1) / kChunk);
-  parallel_for(std::ssize(parts), threads_for(std::ssize(parts), kChunk),
+  parallel_for(std::ssize(parts), workers_for(std::ssize(parts), kChunk),
                [&](std::int64_t first, std::int64_t last) {
                  for (std::int64_t i = first; i < last; ++i) {
                    scan(i * kChunk, std::min((i + 1) * kChunk, count), parts[i]);

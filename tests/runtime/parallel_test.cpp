@@ -11,7 +11,8 @@ namespace {
 
 TEST(ParallelFor, VisitsEachItemOnce) {
   for (const int count : {0, 1, 2, 3, 1000, 100003}) {
-    for (const int threads : {1, available_threads(), 100}) {
+    for (const Workers threads :
+         {Workers(1), Workers(available_threads()), Workers(100), Workers(100, false)}) {
       std::vector<int> visits(count);
       parallel_for(count, threads, [&](std::int64_t first, std::int64_t last) {
         for (std::int64_t i = first; i < last; ++i) ++std::atomic_ref(visits[i]);
@@ -57,9 +58,9 @@ TEST(ParallelFor, EveryThreadHasTheCallersFloatingPointModesAndCannotNest) {
 }
 
 TEST(ParallelFor, TinyWorkGetsOneThread) {
-  EXPECT_EQ(threads_for(4, 100), 1);
-  EXPECT_EQ(threads_for(1, 1e9), 1);
-  EXPECT_EQ(threads_for(4, 1e9), available_threads());
+  EXPECT_EQ(workers_for(4, 100).threads, 1);
+  EXPECT_EQ(workers_for(1, 1e9).threads, 1);
+  EXPECT_EQ(workers_for(4, 1e9).threads, available_threads());
 }
 
 TEST_ON_EACH_TARGET(Threads);

@@ -163,13 +163,21 @@ TEST(Memory, StridedAccessTouchesOnlyActiveLanes) {
   });
 }
 
+template <class T, i64 kStride>
+void expect_constant_stride() {
+  using Stride = Fixed<kStride>;
+  expect_access(ACCESS(load_strided(p, Stride()), store_strided(p, Stride(), v)), kStride, false);
+  expect_access(ACCESS(load_strided(p, Stride(), mask), store_strided(p, Stride(), v, mask)),
+                kStride, true);
+}
+
 TEST(Memory, ConstantStridesStayWithinActiveLanes) {
   for_each_form([]<class T>(T) {
-    expect_access(ACCESS(load_strided(p, -1), store_strided(p, -1, v)), -1, false);
-    expect_access(ACCESS(load_strided(p, 2), store_strided(p, 2, v)), 2, false);
-    expect_access(ACCESS(load_strided(p, -1, mask), store_strided(p, -1, v, mask)), -1, true);
-    expect_access(ACCESS(load_strided(p, 2, mask), store_strided(p, 2, v, mask)), 2, true);
+    expect_constant_stride<T, -1>();
+    expect_constant_stride<T, 2>();
+    expect_constant_stride<T, 3>();
   });
+  expect_constant_stride<f32, 8>();
 }
 
 TEST(Memory, ScatterKeepsTheLastOfEqualOffsets) {

@@ -50,20 +50,57 @@ struct Reversed {
   static constexpr int source(int i) { return kLanes - 1 - i; }
 };
 
-// The 2 * kLanes - 1 elements that a stride of two spans are covered by two vectors, which overlap
-// in one element. These patterns go from that pair to the lanes, and back.
-struct Evens {
-  static constexpr int source(int i) { return 2 * i < kLanes ? 2 * i : 2 * i + 1; }
-};
-template <int kStart>
-struct Spread {
-  static constexpr int source(int i) { return (kStart + i) % 2 == 0 ? (kStart + i) / 2 : kLanes; }
+/// The elements that a small stride spans, cut into vectors. The last is moved back to end with
+/// the last lane.
+template <int kStride, int kPart>
+struct Part {
+  static constexpr int kSpan = (kLanes - 1) * kStride + 1;
+  static constexpr bool kIsLast = (kPart + 1) * kLanes >= kSpan;
+  static constexpr int kStart = kIsLast ? kSpan - kLanes : kPart * kLanes;
+
+  /// Adds this part's lanes to those of the earlier parts; part 0 comes as it lies in memory.
+  struct Collect {
+    static constexpr int source(int i) {
+      const int part = i * kStride / kLanes;
+      if (part == kPart) return kLanes + i * kStride - kStart;
+      return kPart == 1 && part == 0 ? i * kStride : i;
+    }
+  };
+  struct Spread {
+    static constexpr int source(int i) {
+      return (kStart + i) % kStride == 0 ? (kStart + i) / kStride : kLanes;
+    }
+  };
 };
 
 template <class Pattern, class T>
 TW_INLINE Vec<T> shuffle_with_zero(Vec<T> v) {
   return shuffle<Pattern>(v, splat(T{}));
 }
+
+template <int kStride, int kPart, class T, class... Mask>
+TW_INLINE Vec<T> load_parts(const T* p, Vec<T> lanes, Mask... mask) {
+  using This = Part<kStride, kPart>;
+  const Vec<T> part = load(p + This::kStart, shuffle_with_zero<typename This::Spread>(mask)...);
+  lanes = kPart == 0 ? part : shuffle<typename This::Collect>(lanes, part);
+  if constexpr (This::kIsLast) {
+    return lanes;
+  } else {
+    return load_parts<kStride, kPart + 1>(p, lanes, mask...);
+  }
+}
+
+template <int kStride, int kPart, class T>
+TW_INLINE void store_parts(T* p, Vec<T> v, Vec<bool> mask) {
+  using This = Part<kStride, kPart>;
+  using Spread = typename This::Spread;
+  store(p + This::kStart, shuffle_with_zero<Spread>(v), shuffle_with_zero<Spread>(mask));
+  if constexpr (!This::kIsLast) store_parts<kStride, kPart + 1>(p, v, mask);
+}
+
+/// Whether whole vectors and shuffles beat one access for each lane.
+template <i64 kStride>
+constexpr bool kIsSmall = 2 <= kStride&& kStride <= kLanes / 2;
 
 }  // namespace detail
 
@@ -92,56 +129,44 @@ TW_INLINE void scatter(T* p, Vec<Offset> offsets, Vec<T> v, Vec<bool> mask = spl
   detail::write_lanes(p, at, v, mask);
 }
 
-/// With a constant stride of two, this also reads the elements between the lanes.
 template <class T>
 TW_INLINE Vec<T> load_strided(const T* p, i64 stride) {
-  using namespace detail;
-  if (__builtin_constant_p(stride)) {
-    if (stride == -1) return shuffle_with_zero<Reversed>(load(p - (kLanes - 1)));
-    if (stride == 2) return shuffle<Evens>(load(p), load(p + (kLanes - 1)));
-  }
-  return read_lanes(p, Strided{stride});
+  return detail::read_lanes(p, detail::Strided{stride});
 }
 
 template <class T>
 TW_INLINE Vec<T> load_strided(const T* p, i64 stride, Vec<bool> mask) {
-  using namespace detail;
-  if (__builtin_constant_p(stride)) {
-    if (stride == -1) {
-      return shuffle_with_zero<Reversed>(load(p - (kLanes - 1), shuffle_with_zero<Reversed>(mask)));
-    }
-    if (stride == 2 && kMasksInHardware<T>) {
-      return shuffle<Evens>(load(p, shuffle_with_zero<Spread<0>>(mask)),
-                            load(p + (kLanes - 1), shuffle_with_zero<Spread<kLanes - 1>>(mask)));
-    }
-  }
   return gather(p, iota<i64>() * splat(stride), mask);
 }
 
 template <class T>
-TW_INLINE void store_strided(T* p, i64 stride, Vec<T> v, Vec<bool> mask) {
-  using namespace detail;
-  if (__builtin_constant_p(stride)) {
-    if (stride == -1) {
-      store(p - (kLanes - 1), shuffle_with_zero<Reversed>(v), shuffle_with_zero<Reversed>(mask));
-      return;
-    }
-    if (stride == 2 && kMasksInHardware<T>) {
-      using Second = Spread<kLanes - 1>;
-      store(p, shuffle_with_zero<Spread<0>>(v), shuffle_with_zero<Spread<0>>(mask));
-      store(p + (kLanes - 1), shuffle_with_zero<Second>(v), shuffle_with_zero<Second>(mask));
-      return;
-    }
-  }
-  write_lanes(p, Strided{stride}, v, mask);
+TW_INLINE void store_strided(T* p, i64 stride, Vec<T> v, Vec<bool> mask = splat(true)) {
+  detail::write_lanes(p, detail::Strided{stride}, v, mask);
 }
 
-template <class T>
-TW_INLINE void store_strided(T* p, i64 stride, Vec<T> v) {
-  if (__builtin_constant_p(stride) && stride == -1) {
-    store(p - (kLanes - 1), detail::shuffle_with_zero<detail::Reversed>(v));
+/// With a small stride and no mask, this also reads the elements between the lanes.
+template <class T, i64 kStride, class... Mask>
+TW_INLINE Vec<T> load_strided(const T* p, Fixed<kStride>, Mask... mask) {
+  using namespace detail;
+  if constexpr (kStride == -1) {
+    return shuffle_with_zero<Reversed>(
+        load(p - (kLanes - 1), shuffle_with_zero<Reversed>(mask)...));
+  } else if constexpr (kIsSmall<kStride> && (sizeof...(mask) == 0 || kMasksInHardware<T>)) {
+    return load_parts<kStride, 0>(p, splat(T{}), mask...);
   } else {
-    store_strided(p, stride, v, splat(true));
+    return load_strided(p, kStride, mask...);
+  }
+}
+
+template <class T, i64 kStride, class... Mask>
+TW_INLINE void store_strided(T* p, Fixed<kStride>, Vec<T> v, Mask... mask) {
+  using namespace detail;
+  if constexpr (kStride == -1) {
+    store(p - (kLanes - 1), shuffle_with_zero<Reversed>(v), shuffle_with_zero<Reversed>(mask)...);
+  } else if constexpr (kIsSmall<kStride> && kMasksInHardware<T>) {
+    store_parts<kStride, 0>(p, v, (splat(true), ..., mask));
+  } else {
+    store_strided(p, kStride, v, mask...);
   }
 }
 

@@ -5,6 +5,13 @@
 #include "stream.h"
 #include "vector.h"
 
+/// Precedes a loop whose iterations do not depend on each other.
+#ifdef __clang__
+#define TW_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define TW_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace tw {
 
 TW_INLINE bool rarely(bool condition) { return __builtin_expect(condition, false); }

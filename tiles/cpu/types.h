@@ -64,6 +64,12 @@ constexpr T kHighest = Float<T> ? T(__builtin_inf()) : T(Bits<T>(-1) >> (Signed<
 template <class T>
 constexpr T kLowest = Float<T> ? -kHighest<T> : T(Signed<T> ? -kHighest<T> - 1 : 0);
 
+/// An extent or a stride known at compile time. It may stand wherever these headers take an i64.
+template <i64 N>
+struct Fixed {
+  constexpr operator i64() const { return N; }
+};
+
 /// Reads a T from an address of any alignment.
 template <class T>
 TW_INLINE T read_unaligned(const void* p) {

@@ -1,6 +1,7 @@
 #include "targets/cpu/expr_printer.h"
 
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "analysis/facts.h"
@@ -48,6 +49,11 @@ std::string ExprPrinter::scalar(const Expr& expr, const Mask& mask) {
   std::string text = scalar_text(expr, 0);
   if (!expr->reads || !mask.may_be_empty) return text;
   return cat("(any(", mask.name, ") ? ", text, " : ", type_name(expr.dtype()), "{})");
+}
+
+std::string ExprPrinter::number(const Expr& expr, const Mask& mask) {
+  const bool fixed = expr.as_int().value_or(INT64_MIN) != INT64_MIN;
+  return fixed ? cat("Fixed<", expr->value, ">()") : scalar(expr, mask);
 }
 
 std::string ExprPrinter::scalar_text(const Expr& expr, int outer_rank) {
@@ -116,6 +122,12 @@ std::string ExprPrinter::vector_select(const Expr& expr, const Mask& mask) {
 
 std::string ExprPrinter::lane_arithmetic(const Expr& expr, const Mask& mask) {
   const Expr& first = expr->operands[0];
+  const std::int64_t divisor = expr->operands.back().as_int().value_or(0);
+  if (divisor > 0 && std::has_single_bit<std::uint64_t>(divisor)) {
+    const int bits = std::countr_zero<std::uint64_t>(divisor);
+    if (expr.is(Op::floordiv)) return vector(call(Op::shr, {first, bits}), mask);
+    if (expr.is(Op::floormod)) return vector(call(Op::bit_and, {first, divisor - 1}), mask);
+  }
   if (first.dtype() != DType::int64 || expr->reads || varies_with(expr, {}, varying_)) return "";
   if (expr.is(Op::cast) && expr.dtype() == DType::int32) {
     const std::optional<Expr> stride = stride_in(first, lane_);
@@ -151,7 +163,7 @@ ExprPrinter::Memory ExprPrinter::memory(const Buffer& buffer, const Exprs& indic
   };
   if (const std::optional<Expr> stride = lane_stride(buffer, indices, lane_, varying_)) {
     if (stride->equals(1)) return {Pattern::contiguous, pointer(offset)};
-    return {Pattern::strided, cat(pointer(offset), ", ", scalar(*stride, mask))};
+    return {Pattern::strided, cat(pointer(offset), ", ", number(*stride, mask))};
   }
   Linear uniform = Linear::of(offset);
   Linear moving{uniform.terms};

@@ -30,6 +30,8 @@ class ExprPrinter {
 
   /// The value in lane 0. It reads memory only if some lane of `mask` is at work.
   std::string scalar(const Expr& expr, const Mask& mask = {});
+  /// An int64. A constant is passed as a type, so that what it rules out is never compiled.
+  std::string number(const Expr& expr, const Mask& mask = {});
   /// Reads memory only in the lanes of `mask`; the others hold anything.
   std::string vector(const Expr& expr, const Mask& mask);
   /// The lanes of `mask` in which a condition holds.

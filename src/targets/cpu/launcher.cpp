@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <utility>
@@ -79,14 +78,17 @@ class Launcher {
       arena_bytes_[i] = ScalarCode::size(plan.functions[i].arena_bytes, slots);
     }
     Expr streamed = to_index(0);
-    for (const int index : plan.streamed) {
-      const Buffer tensor = program.tensors()[index];
-      Expr bytes = to_index(size_of(tensor->dtype));
-      for (const Expr& extent : tensor->shape) bytes = bytes * extent;
-      streamed = streamed + bytes;
+    Expr touched = to_index(0);
+    const std::vector<Buffer> tensors = program.tensors();
+    for (int index = 0; index < std::ssize(tensors); ++index) {
+      Expr bytes = to_index(size_of(tensors[index]->dtype));
+      for (const Expr& extent : tensors[index]->shape) bytes = bytes * extent;
+      touched = touched + bytes;
+      if (std::ranges::count(plan.streamed, index) > 0) streamed = streamed + bytes;
     }
-    // A smaller result is better left in the cache for whatever reads it next.
-    streams_ = ScalarCode::size(streamed > last_level_cache_bytes() * 3 / 4, slots);
+    // A result that can stay in the cache is better left there for whatever reads it next.
+    const std::int64_t quarter = last_level_cache_bytes() / 4;
+    streams_ = ScalarCode::size(streamed >= quarter && touched >= 3 * quarter, slots);
     if (slots.variables().size() != program.scalars().size()) {
       throw InternalError("a launch's plan depends on " + to_string(slots.variables().back()));
     }
@@ -98,11 +100,11 @@ class Launcher {
     schedule.blocks = count_blocks(grid_, scalars, schedule.where);
     schedule.arena_bytes = {arena_bytes_[0](scalars), arena_bytes_[1](scalars)};
     if (!prints_) {
-      schedule.threads =
-          threads_for(schedule.blocks, std::bit_cast<double>(block_cycles_(scalars)));
+      schedule.workers =
+          workers_for(schedule.blocks, std::bit_cast<double>(block_cycles_(scalars)));
     }
     std::vector<int> locks;
-    if (locks_ && schedule.threads > 1) locks.resize(tw::kLockCount * tw::kLockSpacing);
+    if (locks_ && schedule.workers.threads > 1) locks.resize(tw::kLockCount * tw::kLockSpacing);
     const bool stream = streams_(scalars) != 0;
 
     run_launch(schedule, [&](const Instance& instance) {
@@ -117,8 +119,6 @@ class Launcher {
                       sites_,
                       &instance};
       const int site = entries_[instance.vector ? 1 : 0](&session, instance.first, instance.last);
-      // Streaming stores are not ordered with the plain ones that tell other threads we are done.
-      if (stream) std::atomic_thread_fence(std::memory_order_seq_cst);
       if (site >= 0) fault((*sites_)[site], session);
     });
   }

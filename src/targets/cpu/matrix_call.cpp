@@ -7,10 +7,6 @@
 namespace tilewright::cpu {
 namespace {
 
-Expr stride_of(const Region& region, const Axis& axis) {
-  return region.buffer->layout[axis.dim].stride * axis.step;
-}
-
 class MatrixCall {
  public:
   explicit MatrixCall(ExprPrinter& exprs) : exprs_(exprs) {}
@@ -20,15 +16,24 @@ class MatrixCall {
     return call("pack", op.output, {extents(source), matrix(source), packed(op.output)});
   }
 
+  std::string transpose(const TileOp& op) {
+    const Region& from = op.inputs[0];
+    const Region& to = op.output;
+    const std::vector<std::string> arguments{extents(to), corner(from),
+                                             list({from.stride(from.axes[1])}), corner(to),
+                                             list({to.stride(to.axes[0])})};
+    return cat("transpose(", join(arguments, std::identity()), ')');
+  }
+
   std::string gemm(const TileOp& op) {
     const Region& a = op.inputs[0];
     const Region& c = op.output;
     std::vector<std::string> arguments{extents(c),
-                                       number(a.axes[1].extent),
+                                       exprs_.number(a.axes[1].extent),
                                        matrix(a),
                                        packed(op.inputs[1]),
                                        corner(c),
-                                       number(stride_of(c, c.axes[0])),
+                                       exprs_.number(c.stride(c.axes[0])),
                                        exprs_.scalar(!op.accumulate)};
     for (int i = 0; i < std::ssize(op.upcoming); ++i) {
       arguments.push_back(upcoming(op.upcoming[i], i < op.streamed));
@@ -44,29 +49,24 @@ class MatrixCall {
                join(arguments, std::identity()), ')');
   }
 
-  /// A constant is passed as a type, so that the variants it rules out are never compiled.
-  std::string number(const Expr& value) {
-    return value.as_int() ? cat("Fixed<", value->value, ">()") : exprs_.scalar(value);
-  }
-
   std::string list(const Exprs& values) {
     return join(values, [&](const Expr& value) { return exprs_.scalar(Facts().simplify(value)); });
   }
 
   std::string extents(const Region& region) {
-    return join(region.extents(), [&](const Expr& extent) { return number(extent); });
+    return join(region.extents(), [&](const Expr& extent) { return exprs_.number(extent); });
   }
 
   std::string corner(const Region& region) { return exprs_.address(region.buffer, region.origin); }
 
   std::string packed(const Region& region) {
     const std::string start = corner(region);
-    return cat(start, ", ", number(region.buffer->layout[1].stride));
+    return cat(start, ", ", exprs_.number(region.buffer->layout[1].stride));
   }
 
   std::string matrix(const Region& region) {
     std::string text = "matrix(" + corner(region);
-    for (const Axis& axis : region.axes) text += ", " + number(stride_of(region, axis));
+    for (const Axis& axis : region.axes) text += ", " + exprs_.number(region.stride(axis));
     if (!region.clipped) return text + ')';
 
     // Where a dimension that no axis moves along is out of range, the window is empty.
@@ -86,13 +86,13 @@ class MatrixCall {
   }
 
   std::string upcoming(const Region& region, bool streamed) {
-    const bool by_rows = stride_of(region, region.axes[1]).equals(1);
+    const bool by_rows = region.stride(region.axes[1]).equals(1);
     const Axis& run = region.axes[by_rows ? 1 : 0];
     const Axis& across = region.axes[by_rows ? 0 : 1];
     const int bytes = size_of(region.buffer->dtype);
     const std::string start = corner(region);
     return cat("upcoming(", start, ", ",
-               list({across.extent, run.extent * bytes, stride_of(region, across) * bytes,
+               list({across.extent, run.extent * bytes, region.stride(across) * bytes,
                      streamed && by_rows}),
                ')');
   }
@@ -105,6 +105,7 @@ class MatrixCall {
 std::string matrix_call(const TileOp& op, ExprPrinter& exprs) {
   if (op.kind == TileOpKind::pack) return MatrixCall(exprs).pack(op);
   if (op.kind == TileOpKind::gemm) return MatrixCall(exprs).gemm(op);
+  if (op.kind == TileOpKind::copy) return MatrixCall(exprs).transpose(op);
   throw InternalError("a tile operation was left unexpanded in a CPU program");
 }
 

@@ -35,7 +35,6 @@ void optimize_tile_ops(Block& body, const Facts& facts, const Isa& isa) {
     return packed_format(gemm, columns, isa);
   });
   forward_tiles(body, facts);
-  remove_dead_writes(body, facts);
   zero_tiles(body, facts);
   simplify(body, facts);
   prefetch_tiles(body);
@@ -64,7 +63,6 @@ void optimize_vectors(Block& body, const Facts& facts, const Expr& block, const 
   choose_compute_types(body, facts);
   simplify(body, facts);
   vectorize(body, facts, isa.lanes());
-  simplify(body, facts);
   contract_tiles(body, facts);
   stream_outputs(body, facts);
   simplify(body, facts);

@@ -64,12 +64,14 @@ void StmtPrinter::print(const Let& let) {
 }
 
 void StmtPrinter::print(const Store& store) {
-  if (const auto run = open_runs_.find(store.buffer); run != open_runs_.end()) {
-    return out_.line("store(", run->second, ", ", exprs_.vector(store.value, mask_), mask_.argument(), ");");
-  }
-  if (exprs_.has_lanes()) return out_.line(exprs_.vector_store(store, mask_));
-  const std::string value = exprs_.scalar(store.value);
-  out_.line("write(", exprs_.address(store.buffer, store.indices), ", ", value, ");");
+  const auto run = open_runs_.find(store.buffer);
+  if (run == open_runs_.end() && exprs_.has_lanes())
+    return out_.line(exprs_.vector_store(store, mask_));
+  const std::string value =
+      exprs_.has_lanes() ? exprs_.vector(store.value, mask_) : exprs_.scalar(store.value);
+  out_.line(exprs_.has_lanes() ? "store(" : "write(",
+            run == open_runs_.end() ? exprs_.address(store.buffer, store.indices) : run->second,
+            ", ", value, mask_.argument(), ");");
 }
 
 void StmtPrinter::print(const TileOp& op) { out_.line(matrix_call(op, exprs_), ';'); }
@@ -115,8 +117,7 @@ void StmtPrinter::print(const Signal& signal) {
 void StmtPrinter::print(const Print& node) {
   const Region& region = node.region;
   const auto axis = [&](const Axis& along) {
-    return cat(exprs_.scalar(along.extent), ", ",
-               exprs_.scalar(region.buffer->layout[along.dim].stride * along.step), ", ");
+    return cat(exprs_.scalar(along.extent), ", ", exprs_.scalar(region.stride(along)), ", ");
   };
   const std::string layout = out_.fresh("layout");
   out_.line("const i64 ", layout, "[] = {", join(region.axes, axis, ""), "0};");
@@ -163,18 +164,71 @@ void StmtPrinter::print(const Locked& locked) {
 }
 
 void StmtPrinter::print(const Prefetch& prefetch) {
-  out_.line(prefetch.far ? "prefetch_far(" : "prefetch(", exprs_.address(prefetch.buffer, prefetch.indices), ");");
+  out_.line(prefetch.far ? "prefetch_far(" : "prefetch(",
+            exprs_.address(prefetch.buffer, prefetch.indices), ");");
 }
 
 void StmtPrinter::open_streams(const VectorLoop& loop) {
   for (const Stmt& stmt : loop.body) {
     const auto* store = stmt.as<Store>();
-    if (store == nullptr || std::ranges::count(loop.streams, store->buffer, &Stream::tensor) == 0) continue;
+    if (store == nullptr || std::ranges::count(loop.streams, store->buffer, &Stream::tensor) == 0)
+      continue;
     const std::string run = out_.fresh("run");
     const std::string start = exprs_.address(store->buffer, store->indices);
-    out_.line("auto* const ", run, " = ", stream_name(out_, store->buffer), ".open(", start, ", ", exprs_.scalar(loop.stop), ");");
+    out_.line("auto* const ", run, " = ", stream_name(out_, store->buffer), ".open(", start, ", ",
+              exprs_.scalar(loop.stop), ");");
     open_runs_[store->buffer] = cat(run, " + ", out_.name(loop.var));
   }
+}
+
+void StmtPrinter::print_lanes(const VectorLoop& loop, const Block& body, const Mask& mask) {
+  exprs_.set_lanes(loop.var, varying_variables(body, loop.var));
+  print_masked(body, mask);
+  exprs_.set_lanes({}, {});
+}
+
+/// Our vectors hold 32 bits a lane. For a fixed number of scalar steps, the host compiler finds the
+/// instructions on bytes and words by itself.
+void StmtPrinter::print_narrow_lanes(const VectorLoop& loop) {
+  const std::string& j = out_.name(loop.var);
+  Block work = loop.steady;
+  const auto hints =
+      std::ranges::stable_partition(work, [](auto& s) { return !s.template as<Prefetch>(); });
+  print(Block(hints.begin(), hints.end()));
+  work.erase(hints.begin(), hints.end());
+  out_.line("const i64 start = ", j, ';');
+  out_.line("TW_INDEPENDENT");
+  out_.braced(cat("for (i64 step = 0; step < ", loop.narrow_lanes, "; ++step)"), [&] {
+    out_.line("const i64 ", j, " = start + step;");
+    print(work);
+  });
+}
+
+void StmtPrinter::print_steps(const VectorLoop& loop) {
+  const std::string& j = out_.name(loop.var);
+  const auto steady = [&](int width, const auto& body) {
+    if ((loop.steady_stop < width || loop.stop < width).equals(1)) return;
+    out_.braced(cat("for (const i64 end = ", exprs_.scalar(loop.steady_stop), "; ", j, " + ", width,
+                    " <= end; ", j, " += ", width, ')'),
+                [&] {
+                  body();
+                  for (const Buffer& tensor : loop.drains)
+                    out_.line(stream_name(out_, tensor), ".step();");
+                });
+  };
+  if (loop.narrow_lanes > 0) steady(loop.narrow_lanes, [&] { print_narrow_lanes(loop); });
+  steady(lanes_, [&] { print_lanes(loop, loop.steady, {}); });
+
+  const bool whole_vectors = (loop.stop % lanes_).equals(0);
+  if (whole_vectors && same(loop.stop, loop.steady_stop)) return;
+  out_.braced(cat("for (const i64 end = ", exprs_.scalar(loop.stop), "; ", j, " < end; ", j,
+                  " += ", lanes_, ')'),
+              [&] {
+                const std::string tail =
+                    whole_vectors ? ""
+                                  : exprs_.narrowed({}, cat("lanes_below(end - ", j, ')')).name;
+                print_lanes(loop, loop.body, {tail});
+              });
 }
 
 void StmtPrinter::print(const VectorLoop& loop) {
@@ -183,34 +237,13 @@ void StmtPrinter::print(const VectorLoop& loop) {
     out_.line(is_scanned(result, loop.body) ? "Scanner<" : "Reducer<", combiner_name(combine), ", ",
               type_name(result.dtype()), "> ", reducers_[result], ';');
   }
-  const std::string& j = out_.name(loop.var);
-  const std::string stop = exprs_.scalar(loop.stop);
-  const std::string steady_stop = exprs_.scalar(loop.steady_stop);
-  const bool whole_vectors = (loop.stop % lanes_).equals(0);
-  const auto body = [&](const Block& block, const Mask& mask) {
-    exprs_.set_lanes(loop.var, varying_variables(block, loop.var));
-    print_masked(block, mask);
-    exprs_.set_lanes({}, {});
-  };
   out_.braced("", [&] {
-    out_.line("i64 ", j, " = 0;");
+    out_.line("i64 ", out_.name(loop.var), " = 0;");
     open_streams(loop);
-    if (!(min(loop.stop, loop.steady_stop) < lanes_ || loop.stop < lanes_).equals(1)) {
-      out_.braced(cat("for (const i64 end = ", steady_stop, "; ", j, " + kLanes <= end; ", j,
-                      " += kLanes)"),
-                  [&] {
-body(loop.steady, {});
-for (const Buffer& tensor : loop.drains) out_.line(stream_name(out_, tensor), ".step();");
-});
-    }
-    if (whole_vectors && same(loop.stop, loop.steady_stop)) return;
-    out_.braced(cat("for (const i64 end = ", stop, "; ", j, " < end; ", j, " += kLanes)"), [&] {
-      body(loop.body, whole_vectors
-                          ? Mask()
-                          : Mask{exprs_.narrowed({}, cat("lanes_below(end - ", j, ')')).name});
-    });
+    print_steps(loop);
   });
-  for (const Stream& stream : loop.streams) out_.line(stream_name(out_, stream.tensor), ".close();");
+  for (const Stream& stream : loop.streams)
+    out_.line(stream_name(out_, stream.tensor), ".close();");
   open_runs_.clear();
   for (const Reduction& reduction : loop.reductions) {
     const Expr& result = reduction.result;

@@ -31,6 +31,9 @@ class StmtPrinter {
   void print(const VectorLoop& loop);
 
   void open_streams(const VectorLoop& loop);
+  void print_steps(const VectorLoop& loop);
+  void print_lanes(const VectorLoop& loop, const Block& body, const Mask& mask);
+  void print_narrow_lanes(const VectorLoop& loop);
   void print_masked(const Block& block, const Mask& mask);
   /// As a vector if `var` is one, otherwise as a scalar.
   std::string value_for(const Expr& var, const Expr& value);
@@ -54,7 +57,7 @@ class StmtPrinter {
 /// The tw::Stream of a tensor that a loop streams to.
 std::string stream_name(SourceWriter& out, const Buffer& tensor);
 
-/// The call to tiles/cpu/gemm.h for a gemm or a pack.
+/// The call to tiles/cpu for a gemm, a pack or a transposing copy.
 std::string matrix_call(const TileOp& op, ExprPrinter& exprs);
 
 }  // namespace tilewright::cpu

@@ -7,12 +7,6 @@
 
 namespace tw {
 
-/// An extent or a stride known at compile time. It may stand wherever these headers take an i64.
-template <i64 N>
-struct Fixed {
-  constexpr operator i64() const { return N; }
-};
-
 namespace gemm_detail {
 
 template <class T>

@@ -79,6 +79,13 @@ TW_INLINE void exchange_runs(Vec<W>* rows) {
   }
 }
 
+template <class W>
+TW_INLINE void transpose_square(Vec<W>* rows) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kLanes; i += 4) zip_rows<W, 4>(rows + i);
+  exchange_runs<4>(rows);
+}
+
 /// Turns kLanes rows of `words` words into `words` vectors, kDstStride words apart. Reads each row
 /// up to a multiple of kLanes words.
 template <int kDstStride, class W>
@@ -88,9 +95,7 @@ TW_OUT_OF_LINE void transpose_strip(const char* src, i64 row_bytes, i64 words, W
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i)
       rows[i] = load(reinterpret_cast<const W*>(src + i * row_bytes));
-#pragma GCC unroll 4
-    for (int i = 0; i < kLanes; i += 4) zip_rows<W, 4>(rows + i);
-    exchange_runs<4>(rows);
+    transpose_square(rows);
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) {
       if (i >= words) return;

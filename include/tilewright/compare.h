@@ -21,7 +21,7 @@ struct Tolerance {
 struct Comparison {
   /// What is wrong and where; empty if they agree.
   std::string problem;
-  /// The row-major places that hold zero where something else is expected, however small.
+  /// The row-major places that hold zero where the expected value does not round to it.
   std::vector<std::int64_t> zeros;
 };
 

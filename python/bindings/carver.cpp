@@ -4,16 +4,22 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "values.h"
+#include "bindings.h"
+#include "tilewright/error.h"
 
 namespace tilewright::python {
 namespace {
 
 using namespace carver;
 
+DType dtype_named(const std::string& name) {
+  if (const std::optional<DType> dtype = parse_dtype(name)) return *dtype;
+  throw ValueError("unknown dtype '" + name + "'");
+}
+
 Problem make_product(const std::string& kind, const std::array<std::int64_t, 3>& sizes,
-                     const nb::sequence& dtypes, bool transpose_a, bool transpose_b) {
-  const auto dtype = [&](int index) { return from_python<DType>(nb::object(dtypes[index])); };
+                     const std::array<std::string, 3>& dtypes, bool transpose_a, bool transpose_b) {
+  const auto dtype = [&](int index) { return dtype_named(dtypes[index]); };
   const auto make = kind == "gemv" ? gemv : kind == "attention" ? attention : matmul;
   return make(
       {sizes[0], sizes[1], sizes[2], dtype(0), dtype(1), dtype(2), transpose_a, transpose_b});
@@ -55,14 +61,14 @@ void bind_carver(nb::module_& module) {
       .def_ro("alignment", &Architecture::alignment);
   nb::class_<Problem>(module, "TilingProblem")
       .def_static("reduction",
-                  [](const std::string& structure, const Extents& shape, nb::handle dtype) {
-                    return reduction(structure, shape, from_python<DType>(dtype));
+                  [](const std::string& structure, const Extents& shape, const std::string& dtype) {
+                    return reduction(structure, shape, dtype_named(dtype));
                   })
       .def_static("product", make_product)
       .def_rw("memory_factor", &Problem::memory_factor)
       .def("limit",
            [](Problem& self, int index, std::int64_t least, std::int64_t most, bool divisors_only) {
-             carver::Axis& axis = self.axes.at(index);
+             Axis& axis = self.axes.at(index);
              axis = {axis.extent, axis.reduced, std::max(least, axis.least), most, divisors_only};
            })
       .def("recommend", recommend_hints);

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kContentDigits = 24;
 constexpr const char* kReferenceField = "reference_ms";
+constexpr const char* kUncheckedField = "unchecked";
 
 /// Equal for kernels that can be called with the same arguments.
 std::string describe_inputs(const Kernel& kernel) {
@@ -68,6 +69,7 @@ class Tuner {
     const TuningResult result = search_all();
     Winner winner{key, configs[result.winner].name, result.outcomes[result.winner].timing};
     if (result.reference_ms) winner.extras[kReferenceField] = cat(*result.reference_ms);
+    if (result.unchecked) winner.extras[kUncheckedField] = "yes";
     store.save(std::move(winner));
     return result;
   }
@@ -130,7 +132,7 @@ class Tuner {
       if (found == actual.end()) return {name + " is never written", true};
       Comparison comparison = compare(found->second, wanted, problem_.tolerance);
       const std::vector<std::int64_t> missed =
-          group.bench.unwritten(kernel(config), parameter, std::move(comparison.zeros));
+          group.bench.unwritten(kernel(config), actual, parameter, std::move(comparison.zeros));
       if (!missed.empty()) {
         return {cat(missed.size(), " elements of ", name, " are never written, from ",
                     format_place(found->second, missed[0]), " on"),
@@ -222,6 +224,7 @@ class Tuner {
     }
     TuningResult result{{config, std::vector<Outcome>(configs.size())}, std::nullopt, true};
     result.outcomes[config] = {Status::timed, "", winner.timing};
+    result.unchecked = winner.extras.contains(kUncheckedField);
     if (const auto field = winner.extras.find(kReferenceField); field != winner.extras.end()) {
       std::istringstream text(field->second);
       text.imbue(std::locale::classic());

@@ -12,8 +12,9 @@
 namespace tilewright::tune {
 namespace {
 
-/// Exact in every dtype, and an unlikely result.
-constexpr double kMarker = 88;
+/// What to put in a cell to see whether it is written. Negative zero changes no result, yet does
+/// not survive even sums that cancel, which a larger value would.
+Bits marker_of(DType dtype) { return from_double(is_float(dtype) ? -0.0 : 1, dtype); }
 
 std::vector<int> written_arguments(const Kernel& kernel) {
   const Signature signature(kernel.program(), kernel.outputs());
@@ -43,6 +44,10 @@ std::vector<int> described_parameters(const Kernel& kernel, std::size_t count) {
 }  // namespace
 
 Bench::Bench(Workload workload) : workload_(std::move(workload)) {}
+
+Tensor Bench::copy_argument(int argument) const {
+  return copy_of(std::get<TensorView>(workload_.arguments[argument]));
+}
 
 void Bench::restore() {
   for (const int argument : std::exchange(dirty_, {})) {
@@ -76,8 +81,7 @@ Results Bench::run(const Kernel& kernel) {
   Results results;
   for (std::size_t i = 0; i < outputs.size(); ++i) results[kernel.outputs()[i]] = outputs[i];
   for (const int argument : written) {
-    results[kernel.inputs()[argument]] =
-        copy_of(std::get<TensorView>(workload_.arguments[argument]));
+    results[kernel.inputs()[argument]] = copy_argument(argument);
   }
   return results;
 }
@@ -93,8 +97,7 @@ Results Bench::run_reference(const Kernel& kernel) {
   }
   for (const int argument : returned.empty() ? written_arguments(kernel) : std::vector<int>{}) {
     if (!originals_.contains(argument)) continue;
-    results[kernel.inputs()[argument]] =
-        copy_of(std::get<TensorView>(workload_.arguments[argument]));
+    results[kernel.inputs()[argument]] = copy_argument(argument);
   }
   return results;
 }
@@ -108,37 +111,38 @@ Trial Bench::reference_trial() {
   return {[this] { workload_.reference(); }, [this] { protect_all(); }};
 }
 
-std::vector<std::int64_t> Bench::unwritten(const Kernel& kernel, int parameter,
+std::vector<std::int64_t> Bench::unwritten(const Kernel& kernel, Results results, int parameter,
                                            std::vector<std::int64_t> places) {
+  const DType dtype = results.at(parameter).view().dtype;
+  const Bits marker = marker_of(dtype);
+  const auto cell = [&](std::int64_t place) {
+    return results.at(parameter).data<char>() + place * size_of(dtype);
+  };
+  const auto is_marked = [&](auto place) { return read_element(cell(place), dtype) == marker; };
+  std::erase_if(places, is_marked);  // a negative zero that the kernel made itself
   if (places.empty()) return places;
+
   // With the outputs as arguments too, the places can be marked before the call.
-  Results results = run(kernel);
   restore();
   std::vector<Argument> arguments(kernel.program().parameters.size());
   for (std::size_t i = 0; i < kernel.inputs().size(); ++i) {
     arguments[kernel.inputs()[i]] = workload_.arguments[i];
   }
-  for (auto& [index, tensor] : results) {
-    const TensorView view = tensor;
-    const bool is_output = std::count(kernel.outputs().begin(), kernel.outputs().end(), index) > 0;
-    tensor = is_output ? Tensor(shape_of(view), view.dtype, true)
-                       : copy_of(std::get<TensorView>(arguments[index]));
-    arguments[index] = tensor.view();
+  for (const int output : kernel.outputs()) {
+    const TensorView made = results.at(output);
+    results[output] = Tensor(shape_of(made), made.dtype, true);
   }
-
-  const Tensor& marked = results.at(parameter);
-  const DType dtype = marked.view().dtype;
-  const Bits marker = from_double(kMarker, dtype);
-  const auto cell = [&](std::int64_t place) {
-    return marked.data<char>() + place * size_of(dtype);
-  };
+  for (const int argument : written_arguments(kernel)) {
+    results[kernel.inputs()[argument]] = copy_argument(argument);
+  }
+  for (const auto& [index, tensor] : results) arguments[index] = tensor.view();
   for (const std::int64_t place : places) write_element(cell(place), dtype, marker);
   try {
     Kernel(kernel.program(), {.target = kernel.target()}).run(arguments);
   } catch (const KernelError&) {
     return {};  // it used a marker as an index, so it does not pass those cells by
   }
-  std::erase_if(places, [&](auto place) { return read_element(cell(place), dtype) != marker; });
+  std::erase_if(places, [&](auto place) { return !is_marked(place); });
   return places;
 }
 

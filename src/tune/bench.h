@@ -30,11 +30,13 @@ class Bench {
   [[nodiscard]] Trial trial(const Kernel& kernel);
   [[nodiscard]] Trial reference_trial();
 
-  /// Those of `places` in a result that the kernel never writes. It is run to find out.
-  [[nodiscard]] std::vector<std::int64_t> unwritten(const Kernel& kernel, int parameter,
+  /// Those of `places` in one of its results that the kernel never writes. It runs again to tell.
+  [[nodiscard]] std::vector<std::int64_t> unwritten(const Kernel& kernel, Results results,
+                                                    int parameter,
                                                     std::vector<std::int64_t> places);
 
  private:
+  [[nodiscard]] Tensor copy_argument(int argument) const;
   void restore();
   /// Saves arguments that are about to be written, and restores those that have been.
   void protect(const std::vector<int>& arguments);

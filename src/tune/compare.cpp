@@ -83,7 +83,9 @@ Tally tally(const Tensor& actual, const Tensor& expected, const Tolerance& toler
     for (std::int64_t place = first; place < last; ++place) {
       const double got = ours[place];
       const double want = theirs[place];
-      if (got == 0 && want != 0) part.zeros.push_back(place);
+      if (got == 0 && want != 0 && to_double(from_double(want, dtype), dtype) != 0) {
+        part.zeros.push_back(place);
+      }
       const double error =
           whole ? distance(ours.bits(place), theirs.bits(place)) : std::abs(got - want);
       const double allowed = tolerance.atol + (whole ? 0 : tolerance.rtol * std::abs(want));

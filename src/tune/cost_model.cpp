@@ -44,6 +44,10 @@ class Model {
   }
 
  private:
+  [[nodiscard]] int cores() const {
+    return problem_.is_matmul ? chip_.matrix_cores : chip_.vector_cores;
+  }
+
   [[nodiscard]] bool product_fits(double inputs, double sums) const {
     // A CPU keeps both in one cache, and an Ascend block has two vector cores.
     if (chip_.kind == Architecture::Kind::cpu) inputs += sums;
@@ -87,12 +91,12 @@ class Model {
     const double load = loaded_per_step() / chip_.load_bytes_per_cycle;
     const double store = moved(problem_.output) / chip_.load_bytes_per_cycle;
     const double block = steps_ * (overlapped(load, compute) + chip_.step_cycles) + store;
-    const int cores = problem_.is_matmul ? chip_.matrix_cores : chip_.vector_cores;
     // Nothing hides the first tile's load.
-    return std::ceil(blocks_ / cores) * block + std::min(load, compute);
+    return std::ceil(blocks_ / cores()) * block + std::min(load, compute);
   }
 
   /// An input that fits the shared cache comes from memory once, however many blocks read it.
+  /// Otherwise only the blocks that run together share tiles, as the rows of a square do.
   [[nodiscard]] double memory_cycles() const {
     double bytes = blocks_ * moved(problem_.output);
     for (const Access& input : problem_.inputs) {
@@ -101,7 +105,8 @@ class Model {
         tiles *= std::ceil(static_cast<double>(problem_.axes[axis].extent) / tile_[axis]);
       }
       const bool cached = tiles * stored(input) <= chip_.shared_cache / 2.0;
-      bytes += (cached ? tiles : blocks_ * steps_) * moved(input);
+      const double loads = blocks_ * steps_ / std::sqrt(cores());
+      bytes += (cached ? tiles : std::max(tiles, loads)) * moved(input);
     }
     return bytes / chip_.memory_gb_per_s * chip_.clock_ghz;
   }

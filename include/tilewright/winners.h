@@ -22,6 +22,7 @@ struct WinnerKey {
   std::string content;
   std::string machine = this_machine();
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in the defaulted body
   friend auto operator<=>(const WinnerKey&, const WinnerKey&) = default;
 };
 

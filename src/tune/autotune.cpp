@@ -66,7 +66,7 @@ class Tuner {
     if (const std::optional<Winner> winner = store.find(key)) {
       if (std::optional<TuningResult> result = confirm(*winner)) return *std::move(result);
     }
-    const TuningResult result = search_all();
+    TuningResult result = search_all();
     Winner winner{key, configs[result.winner].name, result.outcomes[result.winner].timing};
     if (result.reference_ms) winner.extras[kReferenceField] = cat(*result.reference_ms);
     if (result.unchecked) winner.extras[kUncheckedField] = "yes";

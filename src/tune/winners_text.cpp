@@ -132,7 +132,9 @@ class Parser {
     if (inside_) note("the part above is cut short");
     fields_.clear();
     inside_ = started_ = intact_ = true;
-    result_.format = number<int>(format.substr(0, format.find_first_not_of("0123456789")));
+    const std::size_t digits = format.find_first_not_of("0123456789");
+    result_.format = number<int>(format.substr(0, digits));
+    if (digits != format.npos) throw Damage("expected a line feed after the format's number");
   }
 
   void add_field(std::string_view line) {

@@ -16,7 +16,7 @@ class Search : public testing::Test {
     options.clock = [this] { return now; };
   }
 
-  Candidate taking(const std::string& name, std::function<double()> milliseconds) {
+  Candidate taking(const std::string& name, const std::function<double()>& milliseconds) {
     return {name, {}, [=, this] {
               return Trial{[=, this] {
                 ++calls[name];

@@ -14,7 +14,7 @@ RUNS = 3
 
 def _cold(contestant: str) -> float:
     with tempfile.TemporaryDirectory() as empty:
-        caches = {name: empty for name in ("TILEWRIGHT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")}
+        caches = dict.fromkeys(("TILEWRIGHT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"), empty)
         environment = {**os.environ, **caches, "TMPDIR": empty}
         return float(
             subprocess.check_output([sys.executable, __file__, contestant], env=environment)

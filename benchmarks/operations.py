@@ -81,9 +81,8 @@ def pick_cells(x: Any, columns: Any, y: Any) -> None:
 
 
 def _elementwise() -> Iterator[Operation]:
-    unary = {"vln": "log", "vrec": "reciprocal"} | {
-        f"v{name}": name for name in "exp sqrt rsqrt sigmoid sin cos erf tanh".split()
-    }
+    names = ("exp", "sqrt", "rsqrt", "sigmoid", "sin", "cos", "erf", "tanh")
+    unary = {"vln": "log", "vrec": "reciprocal"} | {f"v{name}": name for name in names}
     for name, peer in unary.items():
         yield Operation(name, FLOATS, getattr(T, name), getattr(torch, peer))
     yield Operation("vabs", NUMBERS, T.vabs, torch.abs)

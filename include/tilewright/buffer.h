@@ -81,8 +81,8 @@ struct ExprNode {
   Op op = Op::add;
   bool literal = false;  ///< a constant whose dtype is still open
   bool reads = false;    ///< it or an operand is a load
-  /// It involves int64 data or a huge factor, so it may overflow on purpose, as hashes do.
-  bool wraps = false;
+  /// About how many bits an integer needs, taking indices and sizes to be of ordinary size.
+  int width = 0;
   /// A constant's value, a variable's identity, or the number of an input or an axis.
   Bits value = 0;
   std::string name;
@@ -90,6 +90,9 @@ struct ExprNode {
   Exprs operands;  ///< of a call, or the indices of a load
   std::size_t hash = 0;
   std::int64_t size = 1;  ///< nodes, counted as a tree
+
+  /// Whether int64 arithmetic may have overflowed, as in hashes or on loaded int64 data.
+  [[nodiscard]] bool wraps() const { return dtype == DType::int64 && width > 62; }
 };
 
 }  // namespace tilewright

@@ -26,7 +26,8 @@ struct GemmOptions {
 ///
 /// Each tile operation checks its own shapes and dtypes, and throws CompileError at the caller's
 /// line. Inputs come first and the destination last. Inputs broadcast as in NumPy, once surplus
-/// unit dimensions are dropped. Run-time extents that differ work on the smaller. An operation
+/// unit dimensions are dropped. Slices whose run-time extents differ work on the smaller;
+/// whole dimensions that differ are a fault. An operation
 /// whose source and destination overlap reads the old values.
 class Builder {
  public:

@@ -56,6 +56,8 @@ class Kernel {
   /// Indices into the program's parameters: of those that a call takes, and of those it returns.
   [[nodiscard]] const std::vector<int>& inputs() const;
   [[nodiscard]] const std::vector<int>& outputs() const;
+  /// The places among a call's arguments of the tensors that it may write.
+  [[nodiscard]] const std::vector<int>& written_arguments() const;
 
  private:
   static Argument to_argument(const TensorView& view) { return view; }

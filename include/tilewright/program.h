@@ -144,6 +144,17 @@ struct Print {
   bool hex = false;
 };
 
+/// A fault if `condition` holds and `index` is not in [0, extent), along one dimension of a buffer.
+struct Check {
+  Expr condition;
+  Expr index;
+  Expr extent;
+  std::string buffer;
+  int dim = 0;
+  /// If not empty, `index` is the extent of this other dimension, and must equal `extent` instead.
+  std::string partner;
+};
+
 // Only passes make the statements from here on.
 
 /// Adds a value to a reduction of an enclosing loop. If `running` is defined, binds it to the
@@ -152,15 +163,6 @@ struct Accumulate {
   Expr result;
   Expr value;
   Expr running;
-};
-
-/// A fault if `condition` holds and `index` is not in [0, extent), along one dimension of a buffer.
-struct Check {
-  Expr condition;
-  Expr index;
-  Expr extent;
-  std::string buffer;
-  int dim = 0;
 };
 
 /// Runs its body while no other block runs one with the same key.

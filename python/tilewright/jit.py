@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, overload
 
 from tilewright import _core
 from tilewright.kernel import Kernel, compile
@@ -64,6 +64,13 @@ def _compiling(factory: Callable[..., Any], options: dict[str, Any]) -> Callable
 
 class _Jit:
     compile = staticmethod(compile)
+
+    @overload
+    def __call__(self, func: _core.Program, **options: Any) -> Kernel: ...
+    @overload
+    def __call__(self, func: Callable[..., Any], **options: Any) -> Callable[..., Kernel]: ...
+    @overload
+    def __call__(self, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Kernel]]: ...
 
     def __call__(
         self,

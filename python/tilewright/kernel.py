@@ -56,6 +56,10 @@ class Kernel(_core.Kernel):
         """A kernel never changes, so the copies of a model that holds one can share it."""
         return self
 
+    def benchmark(self, warmup: float = 25, rep: float = 100) -> float:
+        """Milliseconds for a call on random inputs."""
+        return self.get_profiler().do_bench(warmup=warmup, rep=rep)
+
     def __repr__(self) -> str:
         inputs = ", ".join(parameter.name for parameter in self.inputs)
         outputs = ", ".join(parameter.name for parameter in self.outputs)

@@ -94,7 +94,7 @@ double own_cost(const Stmt& stmt, const Expr& var, const ExprSet& varying, int l
   const std::function<void(const Expr&)> add = [&](const Expr& expr) {
     if (expr.is(ExprKind::load)) total += access(expr->buffer, expr->operands, kGatherCostPerLane);
     // Index arithmetic folds into addresses and masks.
-    const bool index = expr.is(ExprKind::call) && !expr->reads && !expr->wraps &&
+    const bool index = expr.is(ExprKind::call) && !expr->reads && !expr->wraps() &&
                        expr->operands.back().dtype() == DType::int64;
     if (expr.is(ExprKind::call) && !index) total += info(expr->op).cost;
     for (const Expr& operand : expr->operands) {

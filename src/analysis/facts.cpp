@@ -4,6 +4,7 @@
 
 #include "analysis/linear.h"
 #include "ir/scalar_ops.h"
+#include "ir/tile_ops.h"
 #include "ir/traverse.h"
 
 namespace tilewright {
@@ -71,11 +72,11 @@ Interval range_of_call(Op op, Interval a, Interval b) {
   }
 }
 
+bool may_overflow(const Expr& expr) { return expr->wraps() && is_sum(expr); }
+
 /// As Linear::slack, unless a side is a sum that may have overflowed.
 std::optional<Linear> exact_slack(const Expr& comparison) {
-  for (const Expr& side : comparison->operands) {
-    if (side->wraps && is_sum(side)) return std::nullopt;
-  }
+  if (std::ranges::any_of(comparison->operands, may_overflow)) return std::nullopt;
   return Linear::slack(comparison);
 }
 
@@ -114,7 +115,8 @@ class Facts::Prover {
 
   bool cancel(const Linear& form, const Linear::Term& term, int depth) {
     const Expr& atom = term.atom;
-    if (atom.is(Op::min) || atom.is(Op::max)) {
+    const bool exact = std::ranges::none_of(atom->operands, may_overflow);
+    if (exact && (atom.is(Op::min) || atom.is(Op::max))) {
       const auto with = [&](const Expr& arm) {
         return non_negative(form.without(atom).plus(Linear::of(arm), term.factor), depth);
       };
@@ -134,7 +136,8 @@ class Facts::Prover {
     for (const Fact* fact = facts_.newest_.get(); fact != nullptr; fact = fact->older.get()) {
       if (against(fact->form)) return true;
     }
-    if (!atom.is(Op::floordiv) || atom->operands[1].as_int().value_or(0) <= 0) return false;
+    if (!exact || !atom.is(Op::floordiv) || atom->operands[1].as_int().value_or(0) <= 0)
+      return false;
     const std::int64_t divisor = atom->operands[1]->value;
     const Linear rest = Linear::of(atom->operands[0]).plus({{{atom, 1}}}, -divisor);
     return against(rest) || against(Linear{{}, divisor - 1}.plus(rest, -1));
@@ -215,7 +218,7 @@ Facts Facts::inside(const Stmt& stmt, std::size_t child) const {
 
 Facts Facts::after(const Stmt& stmt) const {
   if (const auto* check = stmt.as<Check>(); check != nullptr && check->condition.equals(1)) {
-    return with_range(check->index, 0, check->extent);
+    return assuming(demand(*check));
   }
   const auto* let = stmt.as<Let>();
   if (let == nullptr || !is_integer(let->var.dtype()) || let->value.is(ExprKind::load))
@@ -252,7 +255,7 @@ bool Facts::equal(const Expr& a, const Expr& b) const {
 Interval Facts::range(const Expr& value) const {
   const Interval exact = range(Linear::of(cast(value, DType::int64)));
   const bool bounded = exact.low != INT64_MIN && exact.high != INT64_MAX;
-  return value->wraps && is_sum(value) && !bounded ? Interval{} : exact;
+  return may_overflow(value) && !bounded ? Interval{} : exact;
 }
 
 Interval Facts::range(const Linear& form) const {

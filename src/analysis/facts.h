@@ -17,7 +17,7 @@ struct Interval {
 
 /// What is known about the integer variables at one point of a program. Cheap to copy.
 ///
-/// Proofs take int64 arithmetic not to overflow, except where ExprNode::wraps says that it may.
+/// Proofs take int64 arithmetic not to overflow, except where ExprNode::wraps() says that it may.
 class Facts {
  public:
   /// Knows nothing.

@@ -11,6 +11,7 @@ namespace {
 
 /// More boxes for one buffer are not worth comparing with each other.
 constexpr std::size_t kMaxBoxes = 8;
+constexpr std::int64_t kLargestBound = INT16_MAX;
 
 Box at_point(const Exprs& indices) {
   Box box{indices, indices};
@@ -183,11 +184,9 @@ Exprs extent_bounds(const Region& region, const Facts& facts) {
   for (const Axis& axis : region.axes) {
     const std::int64_t most = std::max<std::int64_t>(facts.range(axis.extent).high, 0);
     const Expr& whole = region.buffer->shape[axis.dim];
-    if (most == INT64_MAX) {
-      bounds.push_back(whole);
-    } else {
-      bounds.push_back(region.clipped || !whole.as_int() ? to_index(most) : min(whole, most));
-    }
+    // A bound that is merely the range of a dtype says nothing.
+    const bool known = most < kLargestBound && (region.clipped || !whole.as_int());
+    bounds.push_back(known ? to_index(most) : whole.as_int() ? min(whole, most) : whole);
   }
   return bounds;
 }

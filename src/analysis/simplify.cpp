@@ -9,7 +9,7 @@ namespace {
 /// Moves whole multiples of a constant divisor out of a floordiv or floormod.
 Expr simplify_division(const Expr& expr, const Facts& facts) {
   const std::int64_t divisor = expr->operands[1].as_int().value_or(0);
-  if (divisor <= 0 || expr->wraps) return expr;
+  if (divisor <= 0 || expr->operands[0]->wraps()) return expr;
   const Linear dividend = Linear::of(expr->operands[0]);
   Linear quotient{{}, apply_binary(Op::floordiv, DType::int64, dividend.constant, divisor)};
   for (const auto& [atom, factor] : dividend.terms) {

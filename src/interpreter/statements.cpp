@@ -6,6 +6,7 @@
 
 #include "interpreter/operations.h"
 #include "ir/scalar_ops.h"
+#include "ir/tile_ops.h"
 #include "ir/traverse.h"
 #include "runtime/print.h"
 
@@ -130,11 +131,11 @@ class Translator {
     };
   }
 
-  Action action(const Check& check, const Stmt&) {
-    return [&check, condition = code(check.condition), index = code(check.index),
-            extent = code(check.extent)](State& state) {
-      if (state(condition) == 0) return;
-      state.memory.check(check.buffer, check.dim, state(index), state(extent));
+  Action action(const Check& check, const Stmt& stmt) {
+    return [&check, &stmt, fails = code(check.condition && !demand(check)),
+            index = code(check.index), extent = code(check.extent)](State& state) {
+      if (state(fails) == 0) return;
+      throw KernelError(fault_message(check, state(index), state(extent)), stmt.where);
     };
   }
 

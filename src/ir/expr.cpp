@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <tuple>
 
 #include "ir/scalar_ops.h"
@@ -15,6 +16,37 @@ namespace {
 /// Every traversal recurses, so the size bounds the stack.
 constexpr std::int64_t kMaxExprSize = 8192;
 
+/// The width assumed of a loop variable or a size. Three of them still multiply within an int64.
+constexpr int kIndexWidth = 19;
+constexpr int kAnyWidth = 64;
+
+int width_of(const ExprNode& node) {
+  if (node.kind == ExprKind::variable) return node.width;
+  if (node.kind == ExprKind::position) return kIndexWidth;
+  if (node.kind == ExprKind::constant) {
+    return std::bit_width<std::uint64_t>(node.value < 0 ? ~node.value : node.value);
+  }
+  if (node.kind != ExprKind::call || node.op == Op::bitcast) return kAnyWidth;
+  const Exprs& operands = node.operands;
+  const int a = operands[operands.size() == 3 ? 1 : 0]->width;
+  const int b = operands.back()->width;
+  switch (node.op) {
+    case Op::mul:
+      return a + b;
+    case Op::shl:
+    case Op::pow:
+      return kAnyWidth;
+    case Op::div:
+    case Op::floordiv:
+    case Op::shr:
+      return a;
+    case Op::floormod:
+      return b;
+    default:
+      return std::max(a, b);
+  }
+}
+
 Expr make(ExprNode node) {
   const auto mix = [&](std::size_t part) { node.hash = (node.hash ^ part) * 0x100000001b3 + 1; };
   mix(static_cast<int>(node.kind) << 16 | static_cast<int>(node.op) << 8 |
@@ -22,12 +54,8 @@ Expr make(ExprNode node) {
   mix(node.value);
   mix(node.buffer.id());
   node.reads = node.kind == ExprKind::load;
-  if (node.reads || node.kind == ExprKind::element) node.wraps = node.dtype == DType::int64;
+  node.width = is_float(node.dtype) ? kAnyWidth : std::min(width_of(node), size_of(node.dtype) * 8);
   for (const Expr& operand : node.operands) {
-    if (node.kind == ExprKind::call && node.dtype == DType::int64) {
-      const Bits factor = node.op == Op::mul ? operand.as_int().value_or(0) : 0;
-      node.wraps = node.wraps || operand->wraps || factor < INT32_MIN || factor > INT32_MAX;
-    }
     mix(operand->hash ^ operand->hash >> 29);
     node.size += operand->size;
     node.reads = node.reads || operand->reads;
@@ -39,11 +67,11 @@ Expr make(ExprNode node) {
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
 
-Expr make_variable(std::string name, DType dtype, bool wraps) {
+Expr make_variable(std::string name, DType dtype, int width) {
   static std::atomic<Bits> count = 0;
   return make({.kind = ExprKind::variable,
                .dtype = dtype,
-               .wraps = wraps,
+               .width = width,
                .value = ++count,
                .name = std::move(name)});
 }
@@ -132,11 +160,11 @@ std::optional<std::int64_t> Expr::as_int() const {
 Expr constant(DType dtype, Bits value) { return make({.dtype = dtype, .value = value}); }
 
 Expr variable(std::string name, DType dtype) {
-  return make_variable(std::move(name), dtype, false);
+  return make_variable(std::move(name), dtype, kIndexWidth);
 }
 
 Expr variable_for(std::string name, const Expr& value) {
-  return make_variable(std::move(name), value.dtype(), value->wraps);
+  return make_variable(std::move(name), value.dtype(), value->width);
 }
 
 Expr load(const Buffer& buffer, Exprs indices) {
@@ -241,6 +269,7 @@ Expr max(const Expr& a, const Expr& b) { return call(Op::max, {a, b}); }
 
 Expr ceildiv(const Expr& a, const Expr& b) {
   const Expr divisor = to_index(b);
+  if (divisor.as_int().value_or(0) <= 0) return -floordiv(-to_index(a), divisor);
   return floordiv(to_index(a) + (divisor - 1), divisor);
 }
 

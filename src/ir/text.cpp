@@ -162,7 +162,7 @@ class Printer {
   }
 
   void print(const Check& check) {
-    line("check 0 <= ", text(check.index), " < ", text(check.extent),
+    line("check ", text(demand(check)),
          check.condition.equals(1) ? "" : cat(" if ", text(check.condition)));
   }
 
@@ -174,8 +174,11 @@ class Printer {
   void print(const Prefetch& node) { line("prefetch ", access(node.buffer, node.indices)); }
 
   void print(const VectorLoop& loop) {
-    const auto streamed = [&](const Stream& stream) { return " streaming " + names_.of(stream.tensor); };
-    line("for ", text(loop.var), " in vector(", text(loop.stop), ')', list(loop.reductions), join(loop.streams, streamed, ""), ':');
+    const auto streamed = [&](const Stream& stream) {
+      return " streaming " + names_.of(stream.tensor);
+    };
+    line("for ", text(loop.var), " in vector(", text(loop.stop), ')', list(loop.reductions),
+         join(loop.streams, streamed, ""), ':');
     print(loop.body);
     line("or below ", text(loop.steady_stop), ':');
     print(loop.steady);

@@ -52,6 +52,17 @@ bool same(const Region& a, const Region& b) {
          std::equal(a.axes.begin(), a.axes.end(), b.axes.begin(), b.axes.end(), same_axis);
 }
 
+Expr demand(const Check& check) {
+  if (!check.partner.empty()) return check.index == check.extent;
+  return 0 <= check.index && check.index < check.extent;
+}
+
+std::string fault_message(const Check& check, std::int64_t index, std::int64_t extent) {
+  if (check.partner.empty()) return out_of_range_message(check.buffer, check.dim, index, extent);
+  return cat("this operation pairs ", check.partner, ", whose extent is ", index,
+             ", with dimension ", check.dim, " of ", check.buffer, ", whose extent is ", extent);
+}
+
 std::string out_of_range_message(const std::string& buffer, int dim, std::int64_t index,
                                  std::int64_t extent) {
   return cat("index ", index, " is out of range for dimension ", dim, " of ", buffer,

@@ -32,6 +32,10 @@ Expr instantiate(const TileOp& op, const Exprs& elements, const Exprs& position)
 
 bool same(const Region& a, const Region& b);
 
+/// What a check demands, where its condition holds.
+Expr demand(const Check& check);
+std::string fault_message(const Check& check, std::int64_t index, std::int64_t extent);
+
 /// The words of a failed bounds check, the same on every target.
 std::string out_of_range_message(const std::string& buffer, int dim, std::int64_t index,
                                  std::int64_t extent);

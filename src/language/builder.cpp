@@ -87,7 +87,9 @@ Buffer Builder::tensor(std::string name, const Exprs& shape, DType dtype, Layout
 }
 
 Expr Builder::scalar(std::string name, DType dtype) {
-  Expr var = variable(std::move(name), is_integer(dtype) ? DType::int64 : dtype);
+  // It may be a seed as well as a size, so it is as wide as its dtype.
+  Expr var = variable_for(std::move(name),
+                          cast(element(0, dtype), is_integer(dtype) ? DType::int64 : dtype));
   state_->program.parameters.push_back({.scalar = var, .dtype = dtype});
   return var;
 }

@@ -25,13 +25,14 @@ Region copied_region(const Operand& side, const Operand& other, const Exprs& siz
     Region part = region_at(side, other.extents());
     Region whole = region;
     Region counterpart = region_of(other);
-    if (may_fit(part) || !try_pair(whole, counterpart)) region = std::move(part);
+    if (may_fit(part) || !Pairing().try_pair(whole, counterpart)) region = std::move(part);
   }
   region.clipped = side.buffer().is_tensor();
   return region;
 }
 
-TileOp transfer(TileOpKind kind, const Operand& src, const Operand& dst, const Exprs& size) {
+TileOp transfer(Pairing& pairing, TileOpKind kind, const Operand& src, const Operand& dst,
+                const Exprs& size) {
   require(!src.is_scalar() && !dst.is_scalar(), "a copy moves between buffers; fill sets a scalar");
   require(!size.empty() || !src.is_point() || !dst.is_point() || kind == TileOpKind::atomic_add,
           "a copy from a point of ", src.buffer()->name, " to a point of ", dst.buffer()->name,
@@ -46,19 +47,22 @@ TileOp transfer(TileOpKind kind, const Operand& src, const Operand& dst, const E
   };
   Region from = side(src, dst);
   Region to = side(dst, src);
-  pair(from, to);
+  // One element is not a tile: its index must be in range.
+  if (size.empty() && src.is_point() && dst.is_point()) from.clipped = to.clipped = false;
+  pairing.pair(from, to);
   return {kind, {from}, to, round_to(element(0, src.dtype()), dst.dtype())};
 }
 
 }  // namespace
 
 void Builder::copy(const Operand& src, const Operand& dst, const Exprs& size, Here where) {
-  at(where, [&] { state_->emit(transfer(TileOpKind::copy, src, dst, size), where); });
+  at(where,
+     [&] { state_->emit(transfer(state_->pairing, TileOpKind::copy, src, dst, size), where); });
 }
 
 void Builder::copy_relu(const Operand& src, const Operand& dst, const Exprs& size, Here where) {
   at(where, [&] {
-    TileOp op = transfer(TileOpKind::map, src, dst, size);
+    TileOp op = transfer(state_->pairing, TileOpKind::map, src, dst, size);
     op.value = round_to(max(element(0, src.dtype()), 0), dst.dtype());
     state_->emit(std::move(op), where);
   });
@@ -68,7 +72,7 @@ void Builder::atomic_add(const Operand& src, const Operand& dst, const Exprs& si
   at(where, [&] {
     require(dst.dtype() != DType::boolean, "cannot add to bool");
     if (!src.is_scalar()) {
-      state_->emit(transfer(TileOpKind::atomic_add, src, dst, size), where);
+      state_->emit(transfer(state_->pairing, TileOpKind::atomic_add, src, dst, size), where);
       return;
     }
     Region to = region_of(sized(dst, size, where));

@@ -12,7 +12,8 @@ namespace {
 using Formula = std::function<Expr(const Exprs&)>;
 
 /// `formula` gets one element of each buffer, and each scalar as it is.
-TileOp elementwise(const std::vector<Operand>& inputs, const Operand& dst, const Formula& formula) {
+TileOp elementwise(Pairing& pairing, const std::vector<Operand>& inputs, const Operand& dst,
+                   const Formula& formula) {
   TileOp op{.kind = TileOpKind::map, .output = region_of(dst)};
   Exprs values;
   for (const Operand& input : inputs) {
@@ -23,7 +24,7 @@ TileOp elementwise(const std::vector<Operand>& inputs, const Operand& dst, const
       op.inputs.push_back(region_of(input));
     }
   }
-  broadcast(op.inputs, op.output);
+  pairing.broadcast(op.inputs, op.output);
   op.value = round_to(formula(values), dst.dtype());
   return op;
 }
@@ -41,23 +42,26 @@ DType tile_type(std::span<const Operand> operands, const Operand& dst) {
 }
 
 /// A scalar in the dtype of the tiles, unless that would lose its fraction or its high bits.
-Expr as_tile_scalar(const Expr& value, DType dtype, bool bit_pattern) {
+/// `modular` says that the result depends on its low bits alone.
+Expr as_tile_scalar(const Expr& value, DType dtype, bool modular) {
   if (is_float(dtype)) return cast(value, dtype);
   Expr converted = cast(value, dtype);
-  if (!value.is(ExprKind::constant)) {
-    return is_float(value.dtype()) || dtype == DType::boolean ? value : converted;
+  if (value.is(ExprKind::constant)) {
+    const bool exact = to_double(converted->value, dtype) == to_double(value->value, value.dtype());
+    return exact || (modular && !is_float(value.dtype())) ? converted : value;
   }
-  const bool exact = to_double(converted->value, dtype) == to_double(value->value, value.dtype());
-  return exact || bit_pattern ? converted : value;
+  if (is_float(value.dtype()) || dtype == DType::boolean) return value;
+  return modular ? converted : value;
 }
 
 /// The values of `operands` with their scalars converted.
 Exprs with_tile_scalars(std::span<const Operand> operands, Exprs values, const Operand& dst,
-                        bool bit_pattern = false) {
-  const DType dtype = tile_type(operands, dst);
+                        bool modular = false) {
+  DType dtype = tile_type(operands, dst);
+  if (modular && is_integer(dtype) && is_integer(dst.dtype())) dtype = promote(dtype, dst.dtype());
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].is_scalar() || operands[i].is_point()) {
-      values[i] = as_tile_scalar(values[i], dtype, bit_pattern);
+      values[i] = as_tile_scalar(values[i], dtype, modular);
     }
   }
   return values;
@@ -89,19 +93,23 @@ Expr widened(Op op, Exprs values, DType dst) {
 }  // namespace
 
 void Builder::apply(Op op, const std::vector<Operand>& inputs, const Operand& dst, Here where) {
-  const auto formula = [&](const Exprs& values) {
+  const auto formula = [&](Exprs values) {
     if (op == Op::select) {
       const Exprs arms = with_tile_scalars(std::span(inputs).last(2), {values[1], values[2]}, dst);
       return select(values[0], arms[0], arms[1]);
     }
     const bool bitwise = info(op).type == OpClass::bitwise;
-    const Exprs operands = with_tile_scalars(inputs, values, dst, bitwise);
+    const bool wraps = (op == Op::add || op == Op::sub || op == Op::mul || op == Op::shl) &&
+                       is_integer(dst.dtype());
+    if (op == Op::shl && inputs[1].is_scalar() && is_integer(values[1].dtype()))
+      values[1] = min(values[1], 64);
+    const Exprs operands = with_tile_scalars(inputs, values, dst, bitwise || wraps);
     return bitwise ? on_bits(op, operands) : widened(op, operands, dst.dtype());
   };
   at(where, [&] {
     require(std::ssize(inputs) == info(op).arity, name(op), " takes ", info(op).arity,
             " inputs, not ", inputs.size());
-    state_->emit(elementwise(inputs, dst, formula), where);
+    state_->emit(elementwise(state_->pairing, inputs, dst, formula), where);
   });
 }
 
@@ -110,7 +118,7 @@ void Builder::map(const std::vector<Operand>& inputs, const Operand& dst,
   const auto converted = [&](const Exprs& values) {
     return formula(with_tile_scalars(inputs, values, dst));
   };
-  at(where, [&] { state_->emit(elementwise(inputs, dst, converted), where); });
+  at(where, [&] { state_->emit(elementwise(state_->pairing, inputs, dst, converted), where); });
 }
 
 void Builder::clamp(const Operand& src, const Operand& low, const Operand& high, const Operand& dst,
@@ -124,12 +132,14 @@ void Builder::convert(const Operand& src, const Operand& dst, Rounding rounding,
     const bool whole = src.dtype() == DType::float32 && dst.dtype() == DType::float32;
     return whole ? round_whole(x[0], rounding) : round_to(x[0], dst.dtype(), rounding);
   };
-  at(where, [&] { state_->emit(elementwise({src}, dst, formula), where); });
+  at(where, [&] { state_->emit(elementwise(state_->pairing, {src}, dst, formula), where); });
 }
 
 void Builder::fill(const Operand& src, const Operand& dst, Here where) {
-  at(where,
-     [&] { state_->emit(elementwise({src}, dst, [](const Exprs& x) { return x[0]; }), where); });
+  at(where, [&] {
+    state_->emit(elementwise(state_->pairing, {src}, dst, [](const Exprs& x) { return x[0]; }),
+                 where);
+  });
 }
 
 void Builder::arange(const Operand& dst, const Exprs& strides, const Expr& offset, Here where) {

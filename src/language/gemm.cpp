@@ -19,14 +19,15 @@ Region matrix(const Operand& operand, Exprs size, bool transposed) {
   return region;
 }
 
-void agree(const char* size, Region& first, int first_axis, Region& second, int second_axis) {
-  Expr& a = first.axes[first_axis].extent;
-  Expr& b = second.axes[second_axis].extent;
+void agree(Pairing& pairing, const char* size, Region& first, int first_axis, Region& second,
+           int second_axis) {
+  const Expr& a = first.axes[first_axis].extent;
+  const Expr& b = second.axes[second_axis].extent;
   require(may_equal(a, b), "gemm operands disagree on ", size, ": ", first.buffer->name, " has ",
           to_string(a), ", ", second.buffer->name, " has ", to_string(b), "\nnote: it multiplies ",
           "M x K by K x N into M x N; an operand stored the other way round must be marked as ",
           "transposed");
-  a = b = common_extent(a, b);
+  pairing.join(first, first_axis, second, second_axis);
 }
 
 }  // namespace
@@ -43,9 +44,9 @@ void Builder::gemm(const Operand& a, const Operand& b, const Operand& c, const G
     Region left = matrix(a, part(0, 1), options.transpose_a);
     Region right = matrix(b, part(1, 2), options.transpose_b);
     Region product = matrix(c, part(0, 2), false);
-    agree("K", left, 1, right, 0);
-    agree("M", left, 0, product, 0);
-    agree("N", right, 1, product, 1);
+    agree(state_->pairing, "K", left, 1, right, 0);
+    agree(state_->pairing, "M", left, 0, product, 0);
+    agree(state_->pairing, "N", right, 1, product, 1);
     require(
         is_float(c.dtype()) || (is_integer(c.dtype()) && !is_float(promote(a.dtype(), b.dtype()))),
         "gemm cannot sum ", name(a.dtype()), " times ", name(b.dtype()), " in ", name(c.dtype()));

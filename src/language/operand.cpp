@@ -16,6 +16,9 @@ Operand::Operand(Buffer buffer, std::vector<Subscript> subscripts)
     Subscript& subscript = subscripts_[dim];
     subscript.start = to_index(subscript.start.defined() ? subscript.start : 0);
     if (!subscript.is_range) continue;
+    require(subscript.stop.defined() || subscript.start.as_int().value_or(0) >= 0, "the slice of ",
+            buffer_->name, " starts at ", to_string(subscript.start),
+            "; bounds do not count from the end");
     subscript.stop = to_index(subscript.stop.defined() ? subscript.stop : buffer_->shape[dim]);
     require(subscript.stop.as_int().value_or(0) >= 0, "the slice of ", buffer_->name, " ends at ",
             to_string(subscript.stop), "; bounds do not count from the end");

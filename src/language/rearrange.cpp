@@ -17,8 +17,8 @@ TileOp moved(TileOpKind kind, std::vector<Region> inputs, const Region& dst) {
   return {kind, std::move(inputs), dst, value};
 }
 
-TileOp copied(Region src, Region dst) {
-  pair(src, dst);
+TileOp copied(Pairing& pairing, Region src, Region dst) {
+  pairing.pair(src, dst);
   return moved(TileOpKind::copy, {src}, dst);
 }
 
@@ -62,14 +62,15 @@ void Builder::transpose(const Operand& src, const Operand& dst, const std::vecto
     }
     require(seen.size() == from.axes.size() && seen.size() == permutation.size(),
             "the permutation must name each axis of ", describe(from), " once");
-    state_->emit(copied(permuted, region_of(dst)), where);
+    state_->emit(copied(state_->pairing, permuted, region_of(dst)), where);
   });
 }
 
 void Builder::flip(const Operand& src, const Operand& dst, int axis, Here where) {
   at(where, [&] {
     const Region from = region_of(src);
-    state_->emit(copied(flipped(from, normalize_axis(axis, from)), region_of(dst)), where);
+    state_->emit(copied(state_->pairing, flipped(from, normalize_axis(axis, from)), region_of(dst)),
+                 where);
   });
 }
 
@@ -84,11 +85,17 @@ void Builder::concat(const std::vector<Operand>& srcs, const Operand& dst, int a
       require(from.axes.size() == to.axes.size(), "cannot join ", describe(from), " into ",
               describe(to), ": their ranks differ");
       const Expr& extent = from.axes[along].extent;
-      parts.push_back(copied(from, narrowed(to, along, start, extent)));
+      parts.push_back(copied(state_->pairing, from, narrowed(to, along, start, extent)));
       start = start + extent;
     }
     require(may_equal(start, to.axes[along].extent), "the inputs add up to ", to_string(start),
             " along axis ", axis, ", which does not match ", describe(to));
+    if (dst.is_whole() && !Facts().equal(start, to.axes[along].extent)) {
+      const Expr total = state_->pinned(start, where);
+      state_->emit({Check{true, total, to.axes[along].extent, dst.buffer()->name, along,
+                          "the joined inputs"},
+                    where});
+    }
     for (TileOp& part : parts) state_->emit(std::move(part), where);
   });
 }
@@ -114,7 +121,7 @@ void Builder::pad(const Operand& src, const Operand& dst, const Expr& value, con
       inner = narrowed(inner, axis, before, extent);
     }
     state_->emit({TileOpKind::map, {}, padded, round_to(value, dst.dtype())}, where);
-    state_->emit(copied(from, inner), where);
+    state_->emit(copied(state_->pairing, from, inner), where);
   });
 }
 
@@ -162,7 +169,7 @@ void Builder::interleave(const std::vector<Operand>& srcs, const Operand& dst, H
     std::vector<TileOp> parts;
     for (const Operand& src : srcs) {
       const Region to = channel_of(region_of(dst), std::ssize(parts), std::ssize(srcs));
-      parts.push_back(copied(source(*state_, src, dst.buffer(), where), to));
+      parts.push_back(copied(state_->pairing, source(*state_, src, dst.buffer(), where), to));
     }
     for (TileOp& part : parts) state_->emit(std::move(part), where);
   });
@@ -177,7 +184,9 @@ void Builder::deinterleave(const Operand& src, const std::vector<std::optional<O
     }
     for (std::int64_t channel = 0; channel < std::ssize(dsts); ++channel) {
       if (const auto& dst = dsts[channel]) {
-        state_->emit(copied(channel_of(from, channel, std::ssize(dsts)), region_of(*dst)), where);
+        state_->emit(
+            copied(state_->pairing, channel_of(from, channel, std::ssize(dsts)), region_of(*dst)),
+            where);
       }
     }
   });

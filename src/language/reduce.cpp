@@ -31,10 +31,10 @@ void Builder::reduce(Op combine, const Operand& src, const Operand& dst,
 
     // The result of a slice goes to the start of a larger buffer, as a copy's does.
     Region to = dst.is_point() ? region_at(dst, kept.extents()) : region_of(dst);
-    bool agree = try_pair(kept, to);
+    bool agree = state_->pairing.try_pair(kept, to);
     if (!agree && dst.is_whole() && !src.is_whole()) {
       to = region_at(dst, kept.extents());
-      agree = try_pair(kept, to);
+      agree = state_->pairing.try_pair(kept, to);
     }
     require(agree, "this reduction of ", describe(from), " has shape ", to_string(kept.extents()),
             ", which does not match ", describe(region_of(dst)));
@@ -51,7 +51,10 @@ void Builder::reduce(Op combine, const Operand& src, const Operand& dst,
     to.axes = std::move(output);
 
     const Expr x = element(0, src.dtype());
-    const Expr value = accumulated(combine, formula ? formula(x) : x, dst.dtype());
+    // The formula sees the wide value, so that abs(-128) is 128.
+    const bool bitwise = info(combine).type == OpClass::bitwise;
+    const Expr mapped = formula ? formula(bitwise ? x : accumulated(combine, x, dst.dtype())) : x;
+    const Expr value = accumulated(combine, mapped, dst.dtype());
     state_->emit({TileOpKind::reduce, {from}, to, value, combine, accumulate}, where);
   });
 }
@@ -63,7 +66,7 @@ void Builder::scan(Op combine, const Operand& src, const Operand& dst, int axis,
     Region from = region_of(src);
     Region to = region_of(dst);
     const int dim = normalize_axis(axis, from);
-    pair(from, to);
+    state_->pairing.pair(from, to);
 
     const auto along = std::find_if(from.axes.begin(), from.axes.end(),
                                     [&](const Axis& candidate) { return candidate.dim == dim; });

@@ -11,15 +11,8 @@ namespace {
 
 bool is_unit(const Axis& axis) { return axis.extent.equals(1); }
 
-bool pair_in_order(Region& a, Region& b) {
-  if (!std::equal(a.axes.begin(), a.axes.end(), b.axes.begin(), b.axes.end(),
-                  [](const Axis& x, const Axis& y) { return may_equal(x.extent, y.extent); })) {
-    return false;
-  }
-  for (std::size_t i = 0; i < a.axes.size(); ++i) {
-    a.axes[i].extent = b.axes[i].extent = common_extent(a.axes[i].extent, b.axes[i].extent);
-  }
-  return true;
+bool is_whole(const Region& region, const Axis& axis) {
+  return axis.step != 0 && same(axis.extent, region.buffer->shape[axis.dim]);
 }
 
 /// The axes of `input` lined up, from the right, with the axes of `dst` listed in `targets`.
@@ -117,7 +110,23 @@ bool may_equal(const Expr& a, const Expr& b) { return !a.as_int() || !b.as_int()
 
 Expr common_extent(const Expr& a, const Expr& b) { return Facts().simplify(min(a, b)); }
 
-bool try_pair(Region& a, Region& b) {
+void Pairing::join(Region& a, std::size_t a_axis, Region& b, std::size_t b_axis) {
+  Axis& x = a.axes[a_axis];
+  Axis& y = b.axes[b_axis];
+  if (is_whole(a, x) && is_whole(b, y) && !same(x.extent, y.extent)) {
+    checks_.push_back({true, x.extent, y.extent, b.buffer->name, y.dim,
+                       cat("dimension ", x.dim, " of ", a.buffer->name)});
+  }
+  x.extent = y.extent = common_extent(x.extent, y.extent);
+}
+
+bool Pairing::pair_in_order(Region& a, Region& b) {
+  if (!std::ranges::equal(a.axes, b.axes, may_equal, &Axis::extent, &Axis::extent)) return false;
+  for (std::size_t i = 0; i < a.axes.size(); ++i) join(a, i, b, i);
+  return true;
+}
+
+bool Pairing::try_pair(Region& a, Region& b) {
   Region bare_a = squeezed(a);
   Region bare_b = squeezed(b);
   if (!pair_in_order(bare_a, bare_b)) {
@@ -132,17 +141,19 @@ bool try_pair(Region& a, Region& b) {
   return true;
 }
 
-void pair(Region& src, Region& dst) {
+void Pairing::pair(Region& src, Region& dst) {
   if (try_pair(src, dst)) return;
   throw CompileError(cat("the extents of ", describe(src), " and ", describe(dst),
                          " must agree once unit dimensions are dropped"));
 }
 
-void broadcast(std::vector<Region>& inputs, Region& dst) {
+void Pairing::broadcast(std::vector<Region>& inputs, Region& dst) {
   Exprs extents = dst.extents();
   for (Region& input : inputs) {
     input.axes = stretch(input, dst);
     for (std::size_t i = 0; i < extents.size(); ++i) {
+      Region whole = dst;
+      join(input, i, whole, i);
       extents[i] = common_extent(extents[i], input.axes[i].extent);
     }
   }

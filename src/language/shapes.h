@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tilewright/operand.h"
@@ -27,13 +28,29 @@ void set_extents(Region& region, const Exprs& extents);
 
 /// Whether the extents can be equal when the kernel runs.
 bool may_equal(const Expr& a, const Expr& b);
-/// The extent to work on, of two that may be equal.
+/// Pairs up the axes of an operation's regions. Where two extents may differ when the kernel runs,
+/// it works on the smaller; but two whole dimensions must be equal, which takes a check.
+class Pairing {
+ public:
+  /// Gives two axes whose extents may be equal the same extent.
+  void join(Region& a, std::size_t a_axis, Region& b, std::size_t b_axis);
+  /// Gives both regions the same axes, dropping unit ones if need be. False if they cannot agree.
+  bool try_pair(Region& a, Region& b);
+  void pair(Region& src, Region& dst);
+  /// Gives every input the axes of `dst`.
+  void broadcast(std::vector<Region>& inputs, Region& dst);
+
+  /// The checks that have come up since the last call.
+  std::vector<Check> take_checks() { return std::exchange(checks_, {}); }
+
+ private:
+  bool pair_in_order(Region& a, Region& b);
+
+  std::vector<Check> checks_;
+};
+
+/// The smaller of two extents.
 Expr common_extent(const Expr& a, const Expr& b);
-/// Gives both regions the same axes, dropping unit ones if need be. False if they cannot agree.
-bool try_pair(Region& a, Region& b);
-void pair(Region& src, Region& dst);
-/// Gives every input the axes of `dst`.
-void broadcast(std::vector<Region>& inputs, Region& dst);
 
 /// False if the region is sure to leave its buffer.
 bool may_fit(const Region& region);

@@ -25,6 +25,7 @@ void Builder::State::emit(Stmt stmt) {
 }
 
 void Builder::State::emit(TileOp op, Location where) {
+  for (Check& check : pairing.take_checks()) emit({std::move(check), where});
   Stmt stmt{std::move(op), where};
   // Equal scalars must stay equal, so that the extents of the regions still match.
   ExprMap<Expr> read;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ir/text.h"
+#include "language/shapes.h"
 #include "tilewright/builder.h"
 
 namespace tilewright {
@@ -22,6 +23,8 @@ struct Builder::State {
   void close_launch();
 
   Program program;
+  /// Its checks go before the next operation.
+  Pairing pairing;
   bool in_launch = false;
   bool implicit_launch = false;
   /// The statements whose bodies are being written, outermost first.

@@ -131,11 +131,16 @@ class Expansion {
     return call(op_.combine, {a, b});
   }
 
+  /// It may hold any value of its dtype.
+  [[nodiscard]] Expr result_variable() const {
+    return variable_for(op_.output.buffer->name, element(0, op_.value.dtype()));
+  }
+
   /// Appends loops that reduce `value` along `axes`, and returns their result.
   Expr reduce_along(const Axes& axes, Expr value, Block& out) const {
     Block body;
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      const Expr result = variable_for(op_.output.buffer->name, value);
+      const Expr result = result_variable();
       body.push_back(stmt(Accumulate{result, value}));
       For reduction = loop(*axis, std::move(body));
       reduction.reductions = {{result, op_.combine}};
@@ -202,7 +207,7 @@ class Expansion {
   [[nodiscard]] Block scan() const {
     const int along = static_cast<int>(position_.size()) - 1;
     Axes axes = in_combining_order([&](int axis) { return axis == along; });
-    const Expr so_far = variable_for(op_.output.buffer->name, value());
+    const Expr so_far = result_variable();
     if (!axes.empty() && axes.back() == along) {
       const Expr total = variable_for("total", so_far);
       For row = loop(

@@ -13,6 +13,8 @@ namespace {
 /// The shape of a block after retiling. Both keep the number of blocks near what it was.
 constexpr std::int64_t kRowsPerBlock = 8;
 constexpr std::int64_t kTilesPerBlock = 32;
+/// A larger bound is probably loose, and would leave most blocks empty.
+constexpr std::int64_t kTallestTile = 4096;
 
 /// The block as one loop over independent rows, if it is that.
 For* as_row_loop(Block& block) {
@@ -54,8 +56,8 @@ void join_strips(Stmt stmt, const Facts& facts, Block& out) {
   const Effects effects(stmt);
   const auto hoistable = [&](const Stmt& inner) {
     const auto* let = inner.as<Let>();
-    return let != nullptr && !uses(let->value, strips.var) && facts.proves(strips.start < strips.stop) &&
-           !contains(let->value, [&](const Expr& node) {
+    return let != nullptr && !uses(let->value, strips.var) &&
+           facts.proves(strips.start < strips.stop) && !contains(let->value, [&](const Expr& node) {
              return node.is(ExprKind::load) && effects.writes.contains(node->buffer);
            });
   };
@@ -83,11 +85,13 @@ bool interchange_rows(Block& body, const Facts& facts) {
   bool changed = false;
   rewrite_statements(body, facts, [&](Stmt stmt, const Facts& known, Block& out) {
     auto* tiles = stmt.as<For>();
-    const For* rows = tiles == nullptr || !tiles->reductions.empty() ? nullptr : as_row_loop(tiles->body);
+    const For* rows =
+        tiles == nullptr || !tiles->reductions.empty() ? nullptr : as_row_loop(tiles->body);
     if (rows == nullptr || uses(rows->stop, tiles->var) || !moves_along_rows(*rows, tiles->var)) {
       return out.push_back(std::move(stmt));
     }
-    Stmt inner{For{tiles->var, tiles->start, tiles->stop, LoopKind::serial, rows->body}, stmt.where};
+    Stmt inner{For{tiles->var, tiles->start, tiles->stop, LoopKind::serial, rows->body},
+               stmt.where};
     For swapped{rows->var, rows->start, rows->stop, rows->kind, {inner}};
     if (!is_independent(swapped)) return out.push_back(std::move(stmt));
     swapped.body.clear();
@@ -104,7 +108,8 @@ void retile_launch(const Program& program, Launch& launch) {
   const Facts facts = Facts(program, launch).inside(launch.body[0]);
   const std::int64_t height = Facts().range(rows->stop).high;
   const auto carries_tile = [](const auto& read) { return !read.first.is_tensor(); };
-  if (height == INT64_MAX || std::ranges::any_of(footprint(rows->body, facts).exposed, carries_tile)) {
+  if (height > kTallestTile ||
+      std::ranges::any_of(footprint(rows->body, facts).exposed, carries_tile)) {
     return;
   }
   for (std::size_t dim = 0; dim < launch.grid.size(); ++dim) {

@@ -2,6 +2,7 @@
 
 #include "analysis/effects.h"
 #include "analysis/linear.h"
+#include "ir/tile_ops.h"
 #include "passes/passes.h"
 
 namespace tilewright {
@@ -58,13 +59,12 @@ class Checker {
   void add(Check check) {
     check.condition = facts_.simplify(check.condition);
     const Facts then = facts_.assuming(check.condition);
-    if (check.condition.equals(0) || then.proves(0 <= check.index && check.index < check.extent)) {
+    if (check.condition.equals(0) || then.proves(demand(check))) {
       return;
     }
     for (auto earlier = out_.rbegin(); earlier != out_.rend() && earlier->as<Check>(); ++earlier) {
       const Check& made = *earlier->as<Check>();
-      if (same({made.condition, made.index, made.extent},
-               {check.condition, check.index, check.extent})) {
+      if (same({made.condition, demand(made)}, {check.condition, demand(check)})) {
         return;
       }
     }
@@ -83,9 +83,10 @@ void hoist_checks(For& loop, const Facts& facts, Block& out) {
   if (effects.ordered) return;
   std::erase_if(loop.body, [&](const Stmt& stmt) {
     const auto* check = stmt.as<Check>();
-    if (check == nullptr || check->index->reads || check->condition->reads || check->index->wraps ||
-        !is_invariant(check->index, effects) || !is_invariant(check->condition, effects) ||
-        uses(check->condition, loop.var) || !stride_in(check->index, loop.var)) {
+    if (check == nullptr || check->index->reads || check->condition->reads ||
+        check->index->wraps() || !is_invariant(check->index, effects) ||
+        !is_invariant(check->condition, effects) || uses(check->condition, loop.var) ||
+        !stride_in(check->index, loop.var)) {
       return false;
     }
     for (const Expr& end : {loop.start, loop.stop - 1}) {

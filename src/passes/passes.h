@@ -99,6 +99,10 @@ void prefetch_rows(Block& body, const Facts& facts, const Expr& block);
 /// Marks the vector loops whose output may bypass the caches.
 void stream_outputs(Block& body, const Facts& facts);
 
+/// Computes before a vector loop the costly values that are the same in all its iterations. The
+/// host compiler does not, where they divide or read memory.
+void hoist_invariants(Block& body, const Facts& facts);
+
 /// Replaces each statement, the inner ones first, by what `replace` appends to the block given.
 void rewrite_statements(Block& block, const Facts& facts,
                         const std::function<void(Stmt, const Facts&, Block&)>& replace);

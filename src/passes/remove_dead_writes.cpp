@@ -38,7 +38,7 @@ void shrink(TileOp& op, const Liveness& live, const Facts& facts) {
 Expr dead_from(const Access& store, const For& loop, const Effects& body, const Liveness& live) {
   for (int dim = 0; dim < store.buffer.rank(); ++dim) {
     const Expr& index = store.indices[dim];
-    if (index->reads || index->wraps || !is_invariant(index, body) ||
+    if (index->reads || index->wraps() || !is_invariant(index, body) ||
         constant_stride_in(index, loop.var) != 1) {
       continue;
     }

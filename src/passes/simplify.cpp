@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/effects.h"
+#include "ir/tile_ops.h"
 #include "passes/passes.h"
 
 namespace tilewright {
@@ -24,8 +25,7 @@ std::optional<Block> resolved(Stmt& stmt, const Facts& facts) {
     return std::move(branch->condition.equals(1) ? branch->then_body : branch->else_body);
   }
   if (const auto* check = stmt.as<Check>()) {
-    const Expr inside = 0 <= check->index && check->index < check->extent;
-    if (check->condition.equals(0) || facts.assuming(check->condition).proves(inside)) {
+    if (check->condition.equals(0) || facts.assuming(check->condition).proves(demand(*check))) {
       return Block();
     }
   }

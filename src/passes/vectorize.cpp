@@ -73,6 +73,8 @@ int narrow_lanes(const Block& body, const Expr& var) {
   }
   const std::function<bool(const Expr&)> is_simple = [&](const Expr& expr) {
     if (!expr.is(ExprKind::call)) return !same(expr, var);
+    // Few processors shift bytes by counts of their own.
+    if (info(expr->op).type == OpClass::shift && !expr->operands[1].as_int()) return false;
     const bool moves = expr.is(Op::select) || expr.is(Op::bitcast);
     const bool on_floats = is_float(expr.dtype()) || is_float(expr->operands[0].dtype());
     return (moves || (!on_floats && info(expr->op).cost <= 2)) && size_of(expr.dtype()) <= 4 &&

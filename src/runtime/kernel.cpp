@@ -27,8 +27,8 @@ struct Kernel::State : Dispatcher {
 };
 
 Kernel::Kernel(Program program, const CompileOptions& options)
-    : state_(std::make_shared<State>(std::move(program), options.out_idx,
-                                     backend_of(options.target))),
+    : state_(
+          std::make_shared<State>(std::move(program), options.out_idx, backend_of(options.target))),
       target_(options.target) {}
 
 std::vector<Tensor> Kernel::run(std::span<const Argument> arguments) const {
@@ -44,5 +44,9 @@ std::string Kernel::source(Target target) const {
 const Program& Kernel::program() const { return state_->program(); }
 const std::vector<int>& Kernel::inputs() const { return state_->signature().inputs(); }
 const std::vector<int>& Kernel::outputs() const { return state_->signature().outputs(); }
+
+const std::vector<int>& Kernel::written_arguments() const {
+  return state_->signature().written_arguments();
+}
 
 }  // namespace tilewright

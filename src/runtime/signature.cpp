@@ -53,6 +53,7 @@ Signature::Signature(const Program& program, const std::vector<int>& out_idx)
     if (!returned) inputs_.push_back(index);
     if (parameter.buffer.defined()) {
       add_tensor(parameter.buffer, argument, slots);
+      if (!returned && tensors_.back().written) written_arguments_.push_back(argument);
     } else {
       scalar_slots_.push_back({argument, slots.of(parameter.scalar), parameter.dtype});
     }

@@ -55,6 +55,7 @@ class Signature {
 
   [[nodiscard]] const std::vector<int>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<int>& outputs() const { return outputs_; }
+  [[nodiscard]] const std::vector<int>& written_arguments() const { return written_arguments_; }
   [[nodiscard]] const std::vector<TensorSlot>& tensors() const { return tensors_; }
   /// The index into `tensors` of each output, and then of each workspace.
   [[nodiscard]] const std::vector<int>& allocated() const { return allocated_; }
@@ -96,6 +97,7 @@ class Signature {
   Exprs scalars_;
   std::vector<int> inputs_;
   std::vector<int> outputs_;
+  std::vector<int> written_arguments_;
   std::vector<int> allocated_;
   std::vector<TensorSlot> tensors_;
   std::vector<ScalarSlot> scalar_slots_;

@@ -1,29 +1,15 @@
 #include "tune/this_cpu.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 
 #include "ir/text.h"
-#include "runtime/files.h"
 #include "runtime/parallel.h"
 #include "targets/cpu/isa.h"
 #include "tilewright/winners.h"
 
 namespace tilewright::tune {
 namespace {
-
-std::int64_t data_cache_bytes(int level, std::int64_t otherwise) {
-  for (int index = 0; index < 8; ++index) {
-    const Path folder = cat("/sys/devices/system/cpu/cpu0/cache/index", index);
-    const auto number = [&](const char* file) {
-      return std::strtoll(read_file(folder / file).c_str(), nullptr, 10);
-    };
-    if (number("level") != level || read_file(folder / "type").starts_with("Instruction")) continue;
-    if (const std::int64_t kib = number("size")) return kib << 10;
-  }
-  return otherwise;
-}
 
 /// Of the first processor.
 std::string cpuinfo(const std::string& field) {
@@ -51,7 +37,7 @@ std::string this_machine() {
 Architecture this_cpu() {
   const int cores = available_threads();
   const int lanes = cpu::host_isa().lanes();
-  const std::int64_t l2 = data_cache_bytes(2, 512 << 10);
+  const std::int64_t l2 = cpu::data_cache_bytes(2, 512 << 10);
   return {.name = "cpu",
           .kind = Architecture::Kind::cpu,
           .matrix_cores = cores,
@@ -59,9 +45,9 @@ Architecture this_cpu() {
           .clock_ghz = 3,
           .vector_buffer = l2,
           .matrix_buffer = l2,
-          .operand_buffer = data_cache_bytes(1, 32 << 10),
+          .operand_buffer = cpu::data_cache_bytes(1, 32 << 10),
           .accumulator_buffer = l2,
-          .shared_cache = data_cache_bytes(3, l2 * cores),
+          .shared_cache = cpu::data_cache_bytes(3, l2 * cores),
           .alignment = 64,
           .multiply_adds_per_cycle = 4.0 * lanes,
           .vector_bytes_per_cycle = 4.0 * lanes,

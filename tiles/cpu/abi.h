@@ -20,8 +20,6 @@ struct Context {
   Word sub_block;
   /// kLockCount * kLockSpacing zeroed words, or null if one thread runs every block.
   int* locks;
-  /// Whether streaming stores should bypass the caches.
-  bool stream;
   /// Returns false if the block must stop, as after a deadlock.
   bool (*signal)(Context* context, int site, Word id);
   /// `layout` holds an extent and a stride for each axis.

@@ -21,6 +21,8 @@ template <class T>
 TW_INLINE T read(const T* address) {
   if constexpr (Same<T, bool>) {
     return read(reinterpret_cast<const u8*>(address)) != 0;
+  } else if constexpr (NarrowFloat<T>) {
+    return {read_unaligned<Bits<T>>(address)};
   } else {
     return read_unaligned<T>(address);
   }
@@ -28,7 +30,12 @@ TW_INLINE T read(const T* address) {
 
 template <class T>
 TW_INLINE void write(T* address, T value) {
-  write_unaligned(address, value);
+  // GCC vectorises stores of integers, but not of structs.
+  if constexpr (NarrowFloat<T>) {
+    write_unaligned(address, value.bits);
+  } else {
+    write_unaligned(address, value);
+  }
 }
 
 template <class T>

@@ -1,7 +1,7 @@
 """What a `for` statement turns into a loop of the kernel."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from tilewright import _core
 from tilewright.errors import CompileError
@@ -55,7 +55,7 @@ class Loop:
         for _ in self.ranges:
             builder.end()
 
-    def __iter__(self) -> NoReturn:
+    def __iter__(self) -> Iterator[Any]:
         raise CompileError(
             "this loop runs with the kernel, so it belongs in a `for` statement of a "
             "T.prim_func or a T.macro"

@@ -30,13 +30,15 @@ def arange(dst: Tile, strides: Sequence[Value], offset: Value = 0) -> None:
     builder().arange(dst, strides, offset)
 
 
-def concat(*args: Any, size: Size = None) -> None:
+def concat(*args: Any, dim: int | None = None, size: Size = None) -> None:
     """concat(*srcs, dst, dim) joins the sources along `dim`."""
-    *srcs, dst, dim = args
+    if dim is not None:
+        args = (*args, dim)
+    *srcs, dst, axis = args
     srcs = [sized(src, size) for src in srcs]
     if size and srcs:
-        dst = sized(dst, with_extent(srcs[0].shape, dim, srcs[0].shape[dim] * len(srcs)))
-    builder().concat(srcs, dst, dim)
+        dst = sized(dst, with_extent(srcs[0].shape, axis, srcs[0].shape[axis] * len(srcs)))
+    builder().concat(srcs, dst, axis)
 
 
 def pad(

@@ -33,6 +33,12 @@ bool holds(const Block& body) {
   });
 }
 
+Expr bytes_of(const Buffer& tensor) {
+  Expr bytes = to_index(size_of(tensor->dtype));
+  for (const Expr& extent : tensor->shape) bytes = bytes * extent;
+  return bytes;
+}
+
 std::vector<Stream> streams_of(const Block& body) {
   std::vector<Stream> streams;
   walk(body, [&](const Stmt& stmt) {
@@ -71,7 +77,6 @@ class Emitter {
     LaunchPlan plan{.where = launch.where,
                     .grid = launch.grid,
                     .block_cycles = block_cost(program_, launch, isa_.lanes())};
-    const std::vector<Buffer> tensors = program_.tensors();
     walk(launch.body, [&](const Stmt& stmt) {
       if (const auto* signal = stmt.as<Signal>()) {
         plan.signals = true;
@@ -79,9 +84,6 @@ class Emitter {
       }
       plan.locks = plan.locks || stmt.as<Locked>() != nullptr;
     });
-    for (const Stream& stream : streams_of(launch.body)) {
-      plan.streamed.push_back(std::ranges::find(tensors, stream.tensor) - tensors.begin());
-    }
     Launch instances = launch;
     for (const Block* body : instance_bodies(instances)) {
       plan.functions.push_back(function(launch, *body));
@@ -142,9 +144,21 @@ class Emitter {
 
   /// Returns the bytes that the tiles and the streams' buffers take.
   Expr declare_streams(const Block& body, Expr offset) {
+    // Prefetching slows down what is cached anyway, and a result that can stay in the cache is
+    // better left there for whatever reads it next.
+    Expr touched = to_index(0);
+    Expr streamed = to_index(0);
+    for (const Buffer& buffer : buffers_of(body)) {
+      if (buffer.is_tensor()) touched = touched + bytes_of(buffer);
+    }
+    for (const Stream& stream : streams_of(body)) streamed = streamed + bytes_of(stream.tensor);
+    const std::int64_t quarter = isa_.last_level_cache_bytes / 4;
+    const std::string bypass = exprs_.scalar(streamed >= quarter && touched >= 3 * quarter);
+    out_.line("const bool large = ", exprs_.scalar(touched >= quarter), ';');
+
     for (const auto& [tensor, bytes] : streams_of(body)) {
       out_.line("Stream<", type_name(tensor->dtype), ", ", bytes, "> ", stream_name(out_, tensor),
-                "(context->arena + ", exprs_.scalar(offset), ", context->stream);");
+                "(context->arena + ", exprs_.scalar(offset), ", ", bypass, ");");
       offset = offset + (ceildiv(2 * bytes, kCacheLine) + 6) * kCacheLine;
     }
     return offset;

@@ -136,7 +136,7 @@ std::string ExprPrinter::lane_arithmetic(const Expr& expr, const Mask& mask) {
                vector(cast(*stride, DType::int32), mask), ')');
   }
   const std::optional<Linear> slack = Linear::slack(expr);
-  if (!slack || first->wraps || expr->operands[1]->wraps) return "";
+  if (!slack || first->wraps() || expr->operands[1]->wraps()) return "";
   const Expr room = slack->expr();
   const std::int64_t stride = constant_stride_in(room, lane_).value_or(0);
   if (stride == -1) return cat("lanes_below(", scalar(room + 1), ')');

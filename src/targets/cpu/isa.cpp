@@ -7,6 +7,7 @@
 #endif
 
 #include <array>
+#include <cstdlib>
 
 #include "ir/text.h"
 #include "runtime/files.h"
@@ -52,6 +53,16 @@ Isa best_isa() {
 
 #endif
 
+Isa capped_isa() {
+  const std::string cap = environment("TILEWRIGHT_CPU_ISA");
+  const Isa best = best_isa();
+  if (cap == "baseline") return {kBaseline};
+  if (cap == "avx2") return best.family == Family::avx512 ? Isa{Family::avx2} : best;
+  if (cap.empty() || cap == "native" || cap == "avx512") return best;
+  throw ValueError(
+      cat("TILEWRIGHT_CPU_ISA is '", cap, "', but must be baseline, avx2, avx512 or native"));
+}
+
 }  // namespace
 
 int Isa::lanes() const { return family == Family::avx512 ? 16 : family == Family::avx2 ? 8 : 4; }
@@ -76,14 +87,23 @@ std::vector<std::string> Isa::compiler_flags() const {
   return flags;
 }
 
+std::int64_t data_cache_bytes(int level, std::int64_t otherwise) {
+  for (int index = 0; index < 8; ++index) {
+    const Path folder = cat("/sys/devices/system/cpu/cpu0/cache/index", index);
+    const auto number = [&](const char* file) {
+      return std::strtoll(read_file(folder / file).c_str(), nullptr, 10);
+    };
+    if (number("level") != level || read_file(folder / "type").starts_with("Instruction")) continue;
+    if (const std::int64_t kib = number("size")) return kib << 10;
+  }
+  return otherwise;
+}
+
 Isa host_isa() {
-  const std::string cap = environment("TILEWRIGHT_CPU_ISA");
-  const Isa best = best_isa();
-  if (cap == "baseline") return {kBaseline};
-  if (cap == "avx2") return best.family == Family::avx512 ? Isa{Family::avx2} : best;
-  if (cap.empty() || cap == "native" || cap == "avx512") return best;
-  throw ValueError(
-      cat("TILEWRIGHT_CPU_ISA is '", cap, "', but must be baseline, avx2, avx512 or native"));
+  static const std::int64_t kCache = data_cache_bytes(3, Isa().last_level_cache_bytes);
+  Isa isa = capped_isa();
+  isa.last_level_cache_bytes = kCache;
+  return isa;
 }
 
 }  // namespace tilewright::cpu

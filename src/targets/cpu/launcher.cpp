@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <utility>
 
 #include "cpu/abi.h"
@@ -19,15 +18,6 @@
 namespace tilewright {
 namespace cpu {
 namespace {
-
-std::int64_t last_level_cache_bytes() {
-  for (int index = 4; index >= 2; --index) {
-    const std::string kib =
-        read_file(cat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size"));
-    if (const std::int64_t size = std::strtoll(kib.c_str(), nullptr, 10)) return size << 10;
-  }
-  return std::int64_t{32} << 20;
-}
 
 /// The Context that generated code gets, and what its calls back need.
 struct Session : tw::Context {
@@ -77,18 +67,6 @@ class Launcher {
       entries_[i] = reinterpret_cast<tw::Entry>(library.symbol(plan.functions[i].symbol));
       arena_bytes_[i] = ScalarCode::size(plan.functions[i].arena_bytes, slots);
     }
-    Expr streamed = to_index(0);
-    Expr touched = to_index(0);
-    const std::vector<Buffer> tensors = program.tensors();
-    for (int index = 0; index < std::ssize(tensors); ++index) {
-      Expr bytes = to_index(size_of(tensors[index]->dtype));
-      for (const Expr& extent : tensors[index]->shape) bytes = bytes * extent;
-      touched = touched + bytes;
-      if (std::ranges::count(plan.streamed, index) > 0) streamed = streamed + bytes;
-    }
-    // A result that can stay in the cache is better left there for whatever reads it next.
-    const std::int64_t quarter = last_level_cache_bytes() / 4;
-    streams_ = ScalarCode::size(streamed >= quarter && touched >= 3 * quarter, slots);
     if (slots.variables().size() != program.scalars().size()) {
       throw InternalError("a launch's plan depends on " + to_string(slots.variables().back()));
     }
@@ -105,7 +83,6 @@ class Launcher {
     }
     std::vector<int> locks;
     if (locks_ && schedule.workers.threads > 1) locks.resize(tw::kLockCount * tw::kLockSpacing);
-    const bool stream = streams_(scalars) != 0;
 
     run_launch(schedule, [&](const Instance& instance) {
       Session session{{.tensors = frame.tensors.data(),
@@ -113,7 +90,6 @@ class Launcher {
                        .arena = instance.arena,
                        .sub_block = instance.sub_block,
                        .locks = locks.empty() ? nullptr : locks.data(),
-                       .stream = stream,
                        .signal = signal,
                        .print = print},
                       sites_,
@@ -126,9 +102,7 @@ class Launcher {
  private:
   [[noreturn]] static void fault(const Stmt& site, const tw::Context& context) {
     const Check& check = *site.as<Check>();
-    throw KernelError(
-        out_of_range_message(check.buffer, check.dim, context.fault_index, context.fault_extent),
-        site.where);
+    throw KernelError(fault_message(check, context.fault_index, context.fault_extent), site.where);
   }
 
   const std::vector<Stmt>* sites_;
@@ -137,7 +111,6 @@ class Launcher {
   bool prints_;
   std::vector<ScalarCode> grid_;
   ScalarCode block_cycles_;
-  ScalarCode streams_;
   /// Of the only or the Cube function, and of the Vector function.
   std::array<tw::Entry, 2> entries_{};
   std::array<ScalarCode, 2> arena_bytes_;

@@ -25,8 +25,6 @@ struct LaunchPlan {
   bool signals = false;
   bool block_barriers = false;
   bool locks = false;
-  /// The tensors that it has streaming stores to, as indices into Program::tensors().
-  std::vector<int> streamed;
 };
 
 /// A program as C++ source, and all that the launcher needs to run it.

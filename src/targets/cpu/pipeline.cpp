@@ -67,6 +67,7 @@ void optimize_vectors(Block& body, const Facts& facts, const Expr& block, const 
   stream_outputs(body, facts);
   simplify(body, facts);
   prefetch_rows(body, facts, block);
+  hoist_invariants(body, facts);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "analysis/lanes.h"
 #include "ir/scalar_ops.h"
+#include "ir/tile_ops.h"
 
 namespace tilewright::cpu {
 namespace {
@@ -140,7 +141,7 @@ void StmtPrinter::print(const Accumulate& node) {
 
 void StmtPrinter::print(const Check& check) {
   const std::size_t number = site();
-  const Expr fails = check.condition && (check.index < 0 || check.extent <= check.index);
+  const Expr fails = check.condition && !demand(check);
   const auto fail = [&](const std::string& index) {
     out_.line("return fail(context, ", number, ", ", index, ", ", exprs_.scalar(check.extent),
               ");");
@@ -189,35 +190,38 @@ void StmtPrinter::print_lanes(const VectorLoop& loop, const Block& body, const M
 
 /// Our vectors hold 32 bits a lane. For a fixed number of scalar steps, the host compiler finds the
 /// instructions on bytes and words by itself.
-void StmtPrinter::print_narrow_lanes(const VectorLoop& loop) {
+void StmtPrinter::print_narrow_lanes(const VectorLoop& loop, const Block& body) {
   const std::string& j = out_.name(loop.var);
-  Block work = loop.steady;
-  const auto hints =
-      std::ranges::stable_partition(work, [](auto& s) { return !s.template as<Prefetch>(); });
-  print(Block(hints.begin(), hints.end()));
-  work.erase(hints.begin(), hints.end());
   out_.line("const i64 start = ", j, ';');
   out_.line("TW_INDEPENDENT");
   out_.braced(cat("for (i64 step = 0; step < ", loop.narrow_lanes, "; ++step)"), [&] {
     out_.line("const i64 ", j, " = start + step;");
-    print(work);
+    print(body);
   });
 }
 
+/// Each C++ loop goes as far as it can, and leaves the rest to the next.
 void StmtPrinter::print_steps(const VectorLoop& loop) {
   const std::string& j = out_.name(loop.var);
-  const auto steady = [&](int width, const auto& body) {
+  Block work;
+  Block prefetches;
+  for (const Stmt& stmt : loop.steady) (stmt.as<Prefetch>() ? prefetches : work).push_back(stmt);
+  const auto steady = [&](bool narrow, bool hinted) {
+    const int width = narrow ? loop.narrow_lanes : lanes_;
     if ((loop.steady_stop < width || loop.stop < width).equals(1)) return;
-    out_.braced(cat("for (const i64 end = ", exprs_.scalar(loop.steady_stop), "; ", j, " + ", width,
-                    " <= end; ", j, " += ", width, ')'),
+    out_.braced(cat("for (const i64 end = ", exprs_.scalar(loop.steady_stop), "; ",
+                    hinted ? "large && " : "", j, " + ", width, " <= end; ", j, " += ", width, ')'),
                 [&] {
-                  body();
+                  narrow ? print_narrow_lanes(loop, work) : print_lanes(loop, work, {});
+                  if (!hinted) return;
+                  print(prefetches);
                   for (const Buffer& tensor : loop.drains)
                     out_.line(stream_name(out_, tensor), ".step();");
                 });
   };
-  if (loop.narrow_lanes > 0) steady(loop.narrow_lanes, [&] { print_narrow_lanes(loop); });
-  steady(lanes_, [&] { print_lanes(loop, loop.steady, {}); });
+  if (!prefetches.empty() || !loop.drains.empty()) steady(loop.narrow_lanes > 0, true);
+  if (loop.narrow_lanes > 0) steady(true, false);
+  steady(false, false);
 
   const bool whole_vectors = (loop.stop % lanes_).equals(0);
   if (whole_vectors && same(loop.stop, loop.steady_stop)) return;

@@ -33,7 +33,7 @@ class StmtPrinter {
   void open_streams(const VectorLoop& loop);
   void print_steps(const VectorLoop& loop);
   void print_lanes(const VectorLoop& loop, const Block& body, const Mask& mask);
-  void print_narrow_lanes(const VectorLoop& loop);
+  void print_narrow_lanes(const VectorLoop& loop, const Block& body);
   void print_masked(const Block& block, const Mask& mask);
   /// As a vector if `var` is one, otherwise as a scalar.
   std::string value_for(const Expr& var, const Expr& value);

@@ -19,6 +19,10 @@ void split_instances(Launch& launch);
 /// Gives the grid a dimension for each index that the body takes apart with // and %.
 void split_grid(const Program& program, Launch& launch);
 
+/// Where a fixed number of blocks loop over independent tiles, as on a chip with that many cores,
+/// gives each tile a block of its own.
+void unroll_persistent(const Program& program, Launch& launch);
+
 /// The bodies of a launch after `split_instances`: one, or the Cube's and the Vector's.
 std::vector<Block*> instance_bodies(Launch& launch);
 

@@ -77,11 +77,16 @@ bool is_dead(const Stmt& stmt, const Liveness& live, const Facts& facts) {
          !live.overlaps(op->output.buffer, Box::around(op->output), facts);
 }
 
-bool has_run_time_extent(const Stmt& stmt) {
-  const auto* op = stmt.as<TileOp>();
-  return op != nullptr && std::ranges::any_of(op->output.axes, [](const Axis& axis) {
-           return !axis.extent.as_int();
-         });
+/// Whether a loop works on parts of tiles whose size is known only when it runs.
+bool has_tails(const Stmt& loop) {
+  return contains(loop, [&](const Stmt& stmt) {
+    if (const auto* inner = stmt.as<For>()) {
+      return &stmt != &loop && inner->kind == LoopKind::parallel && !inner->stop.as_int();
+    }
+    const auto* op = stmt.as<TileOp>();
+    return op != nullptr && !std::ranges::all_of(op->output.extents(),
+                                                 [](auto& n) { return n.as_int().has_value(); });
+  });
 }
 
 void sweep(Block& block, Liveness live, const Facts& facts, int guess_depth);
@@ -95,14 +100,15 @@ bool sweep_optimistically(Stmt& stmt, Liveness live, const Facts& facts, int gue
     const Effects effects(stmt);
     bool holds = true;
     for (const auto& [buffer, boxes] : footprint(trial, facts).exposed) {
-      const Box whole = Box::whole(buffer);
-      const auto is_whole = [&](const Box& box) { return covers(box, whole, facts); };
-      if (buffer.is_tensor() || !effects.writes.contains(buffer) ||
-          std::ranges::any_of(live.of(buffer), is_whole)) {
-        continue;
+      if (buffer.is_tensor() || !effects.writes.contains(buffer)) continue;
+      for (const Box& box : boxes) {
+        const auto holds_box = [&](const Box& known) {
+          return covers(known, box, facts) || covers(known, Box::whole(buffer), facts);
+        };
+        if (std::ranges::any_of(live.of(buffer), holds_box)) continue;
+        live.add(buffer, box, facts);
+        holds = false;
       }
-      live.add(buffer, whole, facts);
-      holds = false;
     }
     if (holds) {
       stmt = std::move(trial);
@@ -119,8 +125,8 @@ void sweep(Block& block, Liveness live, const Facts& facts, int guess_depth) {
     if (auto* op = stmt->as<TileOp>()) shrink(*op, live, facts);
     auto* loop = stmt->as<For>();
     if (loop != nullptr) shrink(*loop, live, facts);
-    const bool guess =
-        loop != nullptr && guess_depth < kMaxGuessDepth && contains(*stmt, has_run_time_extent);
+    const bool guess = loop != nullptr && guess_depth < kMaxGuessDepth &&
+                       loop->kind != LoopKind::parallel && has_tails(*stmt);
     if (!guess || !sweep_optimistically(*stmt, live, facts, guess_depth)) {
       const std::vector<Block*> inner = children(*stmt);
       for (std::size_t i = 0; i < inner.size(); ++i) {

@@ -85,6 +85,38 @@ TEST_F(Lowered, WholeTileOperationsFuseWithPartialCopiesInAPersistentLoop) {
   EXPECT_TRUE(tile_shapes().empty());
 }
 
+TEST_F(Lowered, APersistentLoopOverSeparateTilesBecomesAGrid) {
+  const Buffer x = dense("x", {n});
+  const Buffer y = dense("y", {n});
+  b.launch(20, [&](const Expr& core) {
+    const Buffer t = b.tile("t", {256}, float32);
+    b.serial(ceildiv(ceildiv(n, 256), 20), [&](const Expr& round) {
+      const Expr tile = round * 20 + core;
+      b.when(tile < ceildiv(n, 256), [&] {
+        b.copy(x(tile * 256), t);
+        b.copy(t, y(tile * 256));
+      });
+    });
+  });
+  lower();
+  EXPECT_EQ(to_string(program.launches[0].grid), "((n + 255) // 256,)");
+  EXPECT_TRUE(all<For>().empty());
+}
+
+TEST_F(Lowered, APersistentLoopWhoseTilesOverlapKeepsItsOrder) {
+  const Buffer x = dense("x", {8192});
+  const Buffer y = dense("y", {8192});
+  b.launch(1, [&](const Expr&) {
+    const Buffer t = b.tile("t", {256}, float32);
+    b.serial(32, [&](const Expr& tile) {
+      b.copy(x(tile * 256), t);
+      b.copy(t, y(tile * 255));
+    });
+  });
+  lower();
+  EXPECT_EQ(to_string(program.launches[0].grid), "(1,)");
+}
+
 TEST_F(Lowered, SoftmaxRunsARowAtATime) {
   const Buffer x = dense("x", {m, 1000});
   const Buffer y = dense("y", {m, 1000});

@@ -50,11 +50,10 @@ class Reducer {
  public:
   /// Two chains take turns, so that a step need not wait for the one before.
   TW_INLINE void add(Vec<T> v) {
-    take_turn(even_, odd_, combine(even_, v));
-    if constexpr (kTracksNan) {
-      take_turn(even_ordered_, odd_ordered_,
-                bit_and(even_ordered_, v == v));  // NOLINT(misc-redundant-*)
-    }
+    const Vec<T> next = combine(even_, v);
+    even_ = odd_;
+    odd_ = next;
+    if constexpr (kTracksNan) nans_ = select(is_nan(v), v, nans_);
   }
 
   TW_INLINE void add(Vec<T> v, Vec<bool> mask) { add(select(mask, v, splat(kIdentity))); }
@@ -66,8 +65,7 @@ class Reducer {
       return Same<Op, BitAnd> ? all(partial) : any(partial);
     } else {
       if constexpr (kTracksNan) {
-        if (__builtin_expect(!all(bit_and(even_ordered_, odd_ordered_)), 0))
-          return T(__builtin_nan(""));
+        if (__builtin_expect(any(is_nan(nans_)), 0)) return T(__builtin_nan(""));
       }
       return fold<kLanes / 2>(partial);
     }
@@ -97,16 +95,9 @@ class Reducer {
     }
   }
 
-  template <class X>
-  static TW_INLINE void take_turn(X& first, X& second, X result) {
-    first = second;
-    second = result;
-  }
-
   Vec<T> even_ = splat(kIdentity);
   Vec<T> odd_ = splat(kIdentity);
-  Vec<bool> even_ordered_ = splat(true);
-  Vec<bool> odd_ordered_ = splat(true);
+  Vec<T> nans_ = splat(T{});
 };
 
 /// Gives, for each lane, the combination of that lane and of all that came before it.

@@ -53,6 +53,8 @@ void fuse(Block& body, const Facts& facts) {
 void optimize_loops(Block& body, const Facts& facts) {
   expand_tile_ops(body, facts);
   fuse(body, facts);
+  // Loops that have shrunk to the same range can fuse now.
+  fuse(body, facts);
   if (interchange_rows(body, facts)) {
     remove_dead_writes(body, facts);
     fuse(body, facts);
@@ -76,11 +78,10 @@ Program lower(Program program, const Isa& isa) {
   for (Launch& launch : program.launches) {
     split_instances(launch);
     split_grid(program, launch);
-    for (Block* body : instance_bodies(launch)) {
-      const Facts facts(program, launch);
-      optimize_tile_ops(*body, facts, isa);
-      optimize_loops(*body, facts);
-    }
+    for (Block* body : instance_bodies(launch))
+      optimize_tile_ops(*body, Facts(program, launch), isa);
+    unroll_persistent(program, launch);
+    for (Block* body : instance_bodies(launch)) optimize_loops(*body, Facts(program, launch));
     retile_launch(program, launch);
     for (Block* body : instance_bodies(launch)) {
       optimize_vectors(*body, Facts(program, launch), launch.blocks[0], isa);

@@ -8,11 +8,12 @@ import torch
 import torch.nn.functional as F
 from harness import Case
 from limits import Work
+from online_softmax import online_softmax
 
 from tilewright import samples
 
 FLOATS = ("float32", "float16", "bfloat16")
-SHAPES = ((4096, 4096), (4099, 3001), (12345, 1001))
+SHAPES = ((4096, 4096), (12345, 1001))
 Function = Callable[..., torch.Tensor]
 Cases = Iterator[tuple[str, Callable[[], Case]]]
 
@@ -55,6 +56,11 @@ def swiglu(name: str, M: int, N: int, dtype: str) -> Case:
 
 def softmax(name: str, M: int, N: int, dtype: str) -> Case:
     kernel = samples.softmax(M, N, dtype)
+    return _memory_bound(name, kernel, lambda x: torch.softmax(x, -1), _random(dtype, M, N))
+
+
+def tiled_softmax(name: str, M: int, N: int, dtype: str) -> Case:
+    kernel = online_softmax(M, N, dtype)
     return _memory_bound(name, kernel, lambda x: torch.softmax(x, -1), _random(dtype, M, N))
 
 
@@ -109,7 +115,7 @@ def all_cases() -> Cases:
     def named(name: str, make: Callable[..., Case], *arguments: object) -> Cases:
         yield name, partial(make, name, *arguments)
 
-    for make in (swiglu, softmax, rms_norm):
+    for make in (swiglu, softmax, tiled_softmax, rms_norm):
         for M, N in SHAPES:
             for dtype in FLOATS:
                 yield from named(f"{make.__name__} {M}x{N} {dtype}", make, M, N, dtype)

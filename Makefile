@@ -17,7 +17,7 @@ CXX_FILES = $(shell find benchmarks examples include python src tests tiles -nam
 demo: build
 	$(VENV)/bin/tilewright demo
 
-# The tiles' own tests are built once for each instruction set; the rest run once for each.
+# Every test runs once for each instruction set.
 test: build-tests
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	for isa in "" avx2 baseline; do \

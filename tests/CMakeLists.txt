@@ -14,7 +14,10 @@ target_compile_options(tilewright_tests PRIVATE -O0)
 target_precompile_headers(tilewright_tests PRIVATE support/testing.h)
 set_source_files_properties(
   support/main.cpp PROPERTIES COMPILE_DEFINITIONS "TEST_CACHE_DIR=\"${PROJECT_BINARY_DIR}/cache\"")
-add_test(NAME tilewright COMMAND tilewright_tests)
+foreach(isa native avx2 baseline)
+  add_test(NAME tilewright_${isa} COMMAND tilewright_tests)
+  set_tests_properties(tilewright_${isa} PROPERTIES ENVIRONMENT TILEWRIGHT_CPU_ISA=${isa})
+endforeach()
 
 # The tiles are tested as kernels use them: with the flags of src/targets/cpu, once for each
 # instruction set that this CPU can run.

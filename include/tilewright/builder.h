@@ -147,6 +147,9 @@ class Builder {
 
   /// A copy in row-major order.
   void reshape(const Operand& src, const Operand& dst, Here where = Here::here());
+  /// As `reshape`; and if both are whole tiles of one dtype, each later statement that writes one
+  /// of them writes the other too.
+  void alias(const Operand& src, const Operand& dst, Here where = Here::here());
   /// Axis i of dst is axis permutation[i] of src.
   void transpose(const Operand& src, const Operand& dst, const std::vector<int>& permutation,
                  Here where = Here::here());

@@ -133,6 +133,7 @@ void bind_operations(Class& type) {
   define(type, "reduce", &Builder::reduce);
   define(type, "scan", &Builder::scan);
   define(type, "reshape", &Builder::reshape);
+  define(type, "alias", &Builder::alias);
   define(type, "transpose", &Builder::transpose);
   define(type, "flip", &Builder::flip);
   define(type, "concat", &Builder::concat);

@@ -44,6 +44,15 @@ Expr instantiate(const TileOp& op, const Exprs& elements, const Exprs& position)
   });
 }
 
+Exprs unflatten(Expr flat, const Exprs& extents) {
+  Exprs position(extents.size());
+  for (std::size_t axis = extents.size(); axis-- > 0;) {
+    position[axis] = axis == 0 ? flat : flat % extents[axis];
+    flat = floordiv(flat, extents[axis]);
+  }
+  return position;
+}
+
 bool same(const Region& a, const Region& b) {
   const auto same_axis = [](const Axis& x, const Axis& y) {
     return same(x.extent, y.extent) && x.step == y.step && (x.step == 0 || x.dim == y.dim);

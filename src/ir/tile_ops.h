@@ -30,6 +30,9 @@ void for_each_read(const TileOp& op, const std::function<void(const Region&)>& r
 /// The operation's formula at one position, given the element of each input there.
 Expr instantiate(const TileOp& op, const Exprs& elements, const Exprs& position);
 
+/// The position of cell number `flat` in row-major order.
+Exprs unflatten(Expr flat, const Exprs& extents);
+
 bool same(const Region& a, const Region& b);
 
 /// What a check demands, where its condition holds.

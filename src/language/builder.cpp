@@ -246,7 +246,13 @@ Expr Builder::let(const std::string& name, const Expr& value, Here where) {
 void Builder::store(const Operand& point, const Expr& value, Here where) {
   at(where, [&] {
     require(!point.is_scalar(), "only an element of a buffer can be assigned to");
-    const Expr old = point;
+    Expr old = point;
+    // The store is repeated for an alias, by when it may have changed its own index.
+    if (state_->aliases.contains(old->buffer)) {
+      Exprs indices;
+      for (const Expr& index : old->operands) indices.push_back(state_->pinned(index, where));
+      old = load(old->buffer, indices);
+    }
     state_->emit({Store{old->buffer, old->operands, cast(value, old.dtype())}, where});
   });
 }

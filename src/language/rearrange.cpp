@@ -43,10 +43,21 @@ void Builder::reshape(const Operand& src, const Operand& dst, Here where) {
     const Region to = squeezed(region_of(dst));
     require(Facts().equal(count(from), count(to)), "cannot reshape ", describe(region_of(src)),
             " to ", describe(region_of(dst)), ": their element counts differ");
-    if (same(from, to)) return;
-    const bool plain = same(from.extents(), to.extents());
-    state_->emit(moved(plain ? TileOpKind::copy : TileOpKind::reshape, {from}, to), where);
+    if (!same(from, to)) state_->emit(reshaped(from, to), where);
   });
+}
+
+void Builder::alias(const Operand& src, const Operand& dst, Here where) {
+  const auto is_tile = [](const Operand& x) { return x.is_whole() && !x.buffer().is_tensor(); };
+  if (!is_tile(src) || !is_tile(dst) || src.dtype() != dst.dtype() ||
+      src.buffer() == dst.buffer()) {
+    return reshape(src, dst, where);
+  }
+  std::map<Buffer, Buffer>& aliases = state_->aliases;
+  aliases.erase(dst.buffer());
+  reshape(src, dst, where);
+  // A buffer of its own names the cells, since src may itself be pointed elsewhere later.
+  aliases[dst.buffer()] = aliases.try_emplace(src.buffer(), *src.buffer()).first->second;
 }
 
 void Builder::transpose(const Operand& src, const Operand& dst, const std::vector<int>& permutation,

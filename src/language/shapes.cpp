@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analysis/footprint.h"
+#include "language/rounding.h"
 #include "language/state.h"
 
 namespace tilewright {
@@ -159,6 +160,16 @@ void Pairing::broadcast(std::vector<Region>& inputs, Region& dst) {
   }
   for (Region& input : inputs) set_extents(input, extents);
   set_extents(dst, extents);
+}
+
+TileOp reshaped(const Region& src, const Region& dst) {
+  const Region from = squeezed(src);
+  const Region to = squeezed(dst);
+  const bool plain = same(from.extents(), to.extents());
+  return {plain ? TileOpKind::copy : TileOpKind::reshape,
+          {from},
+          to,
+          round_to(element(0, from.buffer->dtype), to.buffer->dtype)};
 }
 
 bool may_fit(const Region& region) {

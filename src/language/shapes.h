@@ -52,6 +52,9 @@ class Pairing {
 /// The smaller of two extents.
 Expr common_extent(const Expr& a, const Expr& b);
 
+/// The operation that copies cells in row-major order between regions with as many of them.
+TileOp reshaped(const Region& src, const Region& dst);
+
 /// False if the region is sure to leave its buffer.
 bool may_fit(const Region& region);
 void require_inside(const Region& region);

@@ -22,6 +22,24 @@ void Builder::State::emit(Stmt stmt) {
   Block& block =
       open.empty() ? program.launches.back().body : *children(open.back().stmt)[open.back().child];
   block.push_back(std::move(stmt));
+  if (!aliases.empty() && children(block.back()).empty()) mirror(Stmt(block.back()), block);
+}
+
+void Builder::State::mirror(const Stmt& write, Block& block) const {
+  const auto* store = write.as<Store>();
+  const auto* op = write.as<TileOp>();
+  const auto written = aliases.find(store ? store->buffer : op ? op->output.buffer : Buffer());
+  if (written == aliases.end()) return;
+  const Buffer& tile = written->first;
+  for (const auto& [other, cells] : aliases) {
+    if (other == tile || !(cells == written->second)) continue;
+    if (store == nullptr) {
+      block.push_back({reshaped(Region::whole(tile), Region::whole(other)), write.where});
+      continue;
+    }
+    const Exprs indices = unflatten(tile.offset(store->indices), other->shape);
+    block.push_back({Store{other, indices, load(tile, store->indices)}, write.where});
+  }
 }
 
 void Builder::State::emit(TileOp op, Location where) {

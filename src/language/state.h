@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "ir/text.h"
@@ -12,6 +13,8 @@ namespace tilewright {
 struct Builder::State {
   /// Appends to the innermost open block, first opening a launch of one block if there is none.
   void emit(Stmt stmt);
+  /// Repeats a write to a tile on its aliases. The passes drop the repeats that nothing reads.
+  void mirror(const Stmt& write, Block& block) const;
   /// Appends an operation, after reading its scalars and setting aside any input it overwrites.
   void emit(TileOp op, Location where);
   /// The expression with each of its loads made here, once.
@@ -25,6 +28,8 @@ struct Builder::State {
   Program program;
   /// Its checks go before the next operation.
   Pairing pairing;
+  /// Tiles with the same value here stand for the same cells.
+  std::map<Buffer, Buffer> aliases;
   bool in_launch = false;
   bool implicit_launch = false;
   /// The statements whose bodies are being written, outermost first.

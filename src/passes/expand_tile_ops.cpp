@@ -275,22 +275,13 @@ class Expansion {
          write(op_.output, position_, instantiate(op_, {read(source, picked), index}, position_))});
   }
 
-  /// The position of cell number `flat` in row-major order.
-  static Exprs unflatten(Expr flat, const Region& region) {
-    Exprs position(region.axes.size());
-    for (std::size_t axis = position.size(); axis-- > 0;) {
-      position[axis] = axis == 0 ? flat : flat % region.axes[axis].extent;
-      flat = floordiv(flat, region.axes[axis].extent);
-    }
-    return position;
-  }
-
   [[nodiscard]] Block reshape() const {
     Expr count = to_index(1);
     for (const Axis& axis : op_.output.axes) count = count * max(axis.extent, 0);
     const Expr flat = variable("flat");
-    const Expr cell = read(op_.inputs[0], unflatten(flat, op_.inputs[0]));
-    const Stmt body = write(op_.output, unflatten(flat, op_.output), instantiate(op_, {cell}, {}));
+    const Expr cell = read(op_.inputs[0], unflatten(flat, op_.inputs[0].extents()));
+    const Stmt body =
+        write(op_.output, unflatten(flat, op_.output.extents()), instantiate(op_, {cell}, {}));
     return {stmt(For{flat, to_index(0), count, LoopKind::parallel, {body}})};
   }
 

@@ -177,3 +177,38 @@ def test_doctor_runs_a_kernel_and_says_what_is_missing(tmp_path):
     missing = tilewright("doctor", status=1, COLUMNS="500", CXX=str(tmp_path / "absent")).stdout
     assert "failed" in missing
     assert "install" in missing.lower()
+
+
+RESHAPE = """
+    import numpy as np
+    import tilelang
+    import tilelang.language as T
+
+    @T.prim_func
+    def main(A: T.Tensor((6,), "int32"), B: T.Tensor((2, 3), "int32"), C: T.Tensor((6,), "int32")):
+        with T.Kernel(1, is_npu=True):
+            flat = T.alloc_ub((6,), "int32")
+            matrix = T.alloc_ub((2, 3), "int32")
+            T.reshape(flat, matrix)
+            T.copy(A, flat)
+            for i in T.Parallel(2):
+                matrix[i, 1] = matrix[i, 1] + 10
+            T.copy(matrix, B)
+            T.copy(flat, C)
+
+    for target in ("cpu", "interpreter"):
+        print(*(t.ravel() for t in tilelang.compile(main, [1, 2], target)(np.arange(6, dtype="i4"))))
+"""
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("Expert", "[ 0 11  2  3 14  5] [ 0 11  2  3 14  5]"),
+        ("Dev", "[ 0 10  0  0 10  0] [0 1 2 3 4 5]"),
+    ],
+)
+def test_reshape_aliases_in_expert_mode_only(tmp_path, monkeypatch, mode, expected):
+    monkeypatch.setenv("TILELANG_ASCEND_MODE", mode)
+    script = write(tmp_path / "reshape.py", RESHAPE)
+    assert tilewright("run", script).stdout.splitlines() == [expected] * 2

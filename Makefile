@@ -8,8 +8,8 @@ WERROR ?= OFF
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 PIP := $(VENV)/bin/python -m pip install --quiet
-# Links the package into the environment; CMake puts its extension beside the sources.
-LINK := --no-build-isolation -Cwheel.cmake=false -Ceditable.mode=inplace --editable
+from_pyproject = $$($(VENV)/bin/python -c \
+	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']$(1))")
 CXX_FILES = $(shell find benchmarks examples include python src tests tiles -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test bench lint format build build-tests clean
@@ -53,12 +53,15 @@ clean:
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DTILEWRIGHT_PYTHON=ON \
 	-DTILEWRIGHT_WERROR=$(WERROR) -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python $(1)
 
+# The package runs from its sources, and CMake puts the extension beside them.
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) cmake ninja nanobind scikit-build-core
-	$(PIP) $(LINK) .
+	$(PIP) cmake ninja nanobind $(call from_pyproject,['dependencies'])
+	for site in $(VENV)/lib/python*/site-packages; do echo "$(CURDIR)/python" > $$site/tilewright.pth; done
+	printf '#!/bin/sh\nexec "$$(dirname "$$0")/python" -P -m tilewright "$$@"\n' > $(VENV)/bin/tilewright
+	chmod +x $(VENV)/bin/tilewright
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.tools
-	$(PIP) $(LINK) '.[dev]'
+	$(PIP) $(call from_pyproject,['optional-dependencies']['dev'])
 	touch $@

@@ -21,7 +21,8 @@ struct Definition {
 
 std::optional<Definition> definition_of(const Stmt& stmt) {
   const auto* loop = stmt.as<For>();
-  const Store* store = loop == nullptr || loop->body.empty() ? nullptr : loop->body.back().as<Store>();
+  const Store* store =
+      loop == nullptr || loop->body.empty() ? nullptr : loop->body.back().as<Store>();
   if (store == nullptr || !loop->start.equals(0) || store->buffer.is_tensor() ||
       store->indices.empty() || !same(store->indices.back(), loop->var) ||
       !std::all_of(store->indices.begin(), store->indices.end() - 1,
@@ -38,7 +39,8 @@ std::optional<Definition> definition_of(const Stmt& stmt) {
   const auto reads_tile = [](const Expr& node) {
     return node.is(ExprKind::load) && !node->buffer.is_tensor();
   };
-  if (contains(value, reads_tile) || own_cost({Let{loop->var, value}}) > kMaxCost) return std::nullopt;
+  if (contains(value, reads_tile) || own_cost({Let{loop->var, value}}) > kMaxCost)
+    return std::nullopt;
   return Definition{loop->var, loop->stop, load(store->buffer, store->indices), value};
 }
 
@@ -68,7 +70,8 @@ void inline_in(Block& block, const Facts& facts) {
     for (std::size_t i = 0; i < inner.size(); ++i) inline_in(*inner[i], facts.inside(stmt, i));
     auto* rows = stmt.as<For>();
     if (rows != nullptr && rows->kind == LoopKind::parallel) {
-      for (const Definition& known : definitions) inline_into(rows->body, known, facts.inside(stmt));
+      for (const Definition& known : definitions)
+        inline_into(rows->body, known, facts.inside(stmt));
     }
     if (auto made = definition_of(stmt)) definitions.push_back(std::move(*made));
   }

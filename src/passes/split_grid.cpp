@@ -29,16 +29,17 @@ bool split_last(const Program& program, Launch& launch) {
 
   const Facts facts(program, launch);
   const Expr period = Facts().simplify(written);
-  const Expr count = Facts().simplify(period.as_int() ? floordiv(extent, period)
-                                                      : substitute(extent, {{period, to_index(1)}}));
+  const Expr count = Facts().simplify(
+      period.as_int() ? floordiv(extent, period) : substitute(extent, {{period, to_index(1)}}));
   if (!same(Facts().simplify(count * period), extent) || period.equals(1) ||
       !facts.proves(period >= 0)) {
     return false;
   }
   const Expr low = variable(block->name + "_low");
   const Expr high = variable(block->name + "_high");
-  substitute(launch.body,
-             {{block % written, low}, {floordiv(block, written), high}, {block, high * period + low}});
+  substitute(
+      launch.body,
+      {{block % written, low}, {floordiv(block, written), high}, {block, high * period + low}});
   launch.blocks.back() = low;
   launch.grid.back() = period;
   launch.blocks.push_back(high);

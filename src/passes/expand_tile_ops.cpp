@@ -110,7 +110,7 @@ class Expansion {
 
   static Expr read(const Region& region, const Exprs& position) {
     const Exprs indices = region.indices(position);
-    const Expr cell = load(region.buffer, indices);
+    Expr cell = load(region.buffer, indices);
     if (!region.clipped) return cell;
     return select(is_inside(region.buffer, indices), cell, constant(cell.dtype(), 0));
   }

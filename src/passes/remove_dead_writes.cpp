@@ -101,9 +101,10 @@ bool sweep_optimistically(Stmt& stmt, Liveness live, const Facts& facts, int gue
     bool holds = true;
     for (const auto& [buffer, boxes] : footprint(trial, facts).exposed) {
       if (buffer.is_tensor() || !effects.writes.contains(buffer)) continue;
+      const Box whole = Box::whole(buffer);
       for (const Box& box : boxes) {
         const auto holds_box = [&](const Box& known) {
-          return covers(known, box, facts) || covers(known, Box::whole(buffer), facts);
+          return covers(known, box, facts) || covers(known, whole, facts);
         };
         if (std::ranges::any_of(live.of(buffer), holds_box)) continue;
         live.add(buffer, box, facts);

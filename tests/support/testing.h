@@ -24,10 +24,12 @@ class OnEachTarget : public testing::TestWithParam<Target> {
 
 std::string target_name(const testing::TestParamInfo<Target>& info);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a class name.
 #define TEST_ON_EACH_TARGET(Suite)                                                            \
   class Suite : public ::tilewright::test::OnEachTarget {};                                   \
   INSTANTIATE_TEST_SUITE_P(Targets, Suite, testing::Values(Target::interpreter, Target::cpu), \
                            ::tilewright::test::target_name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Both take the elements in row-major order.
 Tensor tensor_of(const Shape& shape, DType dtype, const Numbers& values);

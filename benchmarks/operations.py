@@ -209,22 +209,29 @@ def _declared(tensor: torch.Tensor, count: Any) -> Any:
 def _kernel(
     tile: Callable[..., object], inputs: list[torch.Tensor], result: torch.Tensor
 ) -> tw.Kernel:
-    """One block for each tile of the stack, whose height is symbolic. It takes three inputs."""
+    """One block for each tile of the stack, whose height is symbolic."""
     n = T.symbolic("n")
-    a, b, c = (inputs * 3)[:3]
+    a, b, c, y = (_declared(tensor, n) for tensor in (*(inputs * 3)[:3], result))
 
-    @T.prim_func
-    def main(
-        A: _declared(a, n), B: _declared(b, n), C: _declared(c, n), Y: _declared(result, n)
-    ) -> None:
+    @T.macro
+    def body(sources: Any, Y: Any) -> None:
         with T.Kernel(n, is_npu=True) as (cid, _):
             tiles = [T.alloc_shared(t.shape[1:], _dtype(t)) for t in (*inputs, result)]
-            for tensor, into in zip((A, B, C), tiles[:-1], strict=False):
+            for tensor, into in zip(sources, tiles[:-1], strict=True):
                 T.copy(tensor[cid, 0, 0], into)
             tile(*tiles)
             T.copy(tiles[-1], Y[cid, 0, 0])
 
-    return tw.compile(main, out_idx=-1)
+    def unary(A: a, Y: y) -> None:
+        body([A], Y)
+
+    def binary(A: a, B: b, Y: y) -> None:
+        body([A, B], Y)
+
+    def ternary(A: a, B: b, C: c, Y: y) -> None:
+        body([A, B, C], Y)
+
+    return tw.compile(T.prim_func((unary, binary, ternary)[len(inputs) - 1]), out_idx=-1)
 
 
 def _checked(name: str, ours: Callable[[], Any], peer: Callable[[], torch.Tensor]) -> Case:
@@ -242,7 +249,7 @@ def _case(name: str, operation: Operation, dtype: str, shape: Shape) -> Case:
     inputs = [make(dtype, shape) for make in operation.inputs]
     peer = partial(operation.peer, *inputs)
     kernel = _kernel(operation.tile, inputs, peer())
-    return _checked(name, partial(kernel, *(inputs * 3)[:3]), peer)
+    return _checked(name, partial(kernel, *inputs), peer)
 
 
 def _atomic_case(name: str, dtype: str, shape: Shape) -> Case:

@@ -197,7 +197,8 @@ RESHAPE = """
             T.copy(flat, C)
 
     for target in ("cpu", "interpreter"):
-        print(*(t.ravel() for t in tilelang.compile(main, [1, 2], target)(np.arange(6, dtype="i4"))))
+        kernel = tilelang.compile(main, [1, 2], target)
+        print(*(result.ravel() for result in kernel(np.arange(6, dtype="int32"))))
 """
 
 

@@ -26,7 +26,7 @@ using Words = std::vector<std::string>;
 
 constexpr std::size_t kMaxShownOutput = 4000;
 constexpr const char* kAdvice =
-    "Tilewright builds kernels with the machine's C++ compiler. Install g++ 11 or clang++ 14, or "
+    "Tilewright builds kernels with the machine's C++ compiler. Install g++ 12 or clang++ 14, or "
     "newer (Debian and Ubuntu: apt install g++; Fedora: dnf install gcc-c++; conda: conda install "
     "cxx-compiler), or set CXX to one. target=\"interpreter\" runs without a compiler, slowly";
 

@@ -8,6 +8,7 @@ WERROR ?= OFF
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 PIP := $(VENV)/bin/python -m pip install --quiet
+PYTEST := $(VENV)/bin/pytest --quiet --numprocesses $(JOBS)
 from_pyproject = $$($(VENV)/bin/python -c \
 	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']$(1))")
 CXX_FILES = $(shell find benchmarks examples include python src tests tiles -name '*.cpp' -o -name '*.h')
@@ -17,11 +18,12 @@ CXX_FILES = $(shell find benchmarks examples include python src tests tiles -nam
 demo: build
 	$(VENV)/bin/tilewright demo
 
-# Every test runs once for each instruction set.
+# A test that depends on the instruction set runs once for each.
 test: build-tests
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
-	for isa in "" avx2 baseline; do \
-	  TILEWRIGHT_CPU_ISA=$$isa $(VENV)/bin/pytest --quiet --numprocesses $(JOBS) || exit; \
+	$(PYTEST)
+	for isa in avx2 baseline; do \
+	  TILEWRIGHT_CPU_ISA=$$isa $(PYTEST) -m "not any_isa" || exit; \
 	done
 
 bench: $(VENV)/.dev build

@@ -1,19 +1,29 @@
 find_package(GTest REQUIRED)
 
-set(test_sources "")
-foreach(folder support ir language analysis passes interpreter runtime targets tune)
-  file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(APPEND test_sources ${found})
-endforeach()
-
-add_executable(tilewright_tests ${test_sources})
-target_link_libraries(tilewright_tests PRIVATE tilewright GTest::gtest ${CMAKE_DL_LIBS})
-target_include_directories(tilewright_tests PRIVATE . ../src ../tiles)
 # The work is done in the library, so the tests themselves are built for a quick build.
-target_compile_options(tilewright_tests PRIVATE -O0)
-target_precompile_headers(tilewright_tests PRIVATE support/testing.h)
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support OBJECT ${support})
+target_link_libraries(test_support PUBLIC tilewright GTest::gtest ${CMAKE_DL_LIBS})
+target_include_directories(test_support PUBLIC . ../src ../tiles)
+target_compile_options(test_support PUBLIC -O0)
+target_precompile_headers(test_support PRIVATE support/testing.h)
 set_source_files_properties(
   support/main.cpp PROPERTIES COMPILE_DEFINITIONS "TEST_CACHE_DIR=\"${PROJECT_BINARY_DIR}/cache\"")
+
+function(add_suite name)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE test_support)
+  target_precompile_headers(${name} REUSE_FROM test_support)
+endfunction()
+
+# These do not depend on the CPU's instruction set, so they run once.
+set(any_isa_folders ir analysis tune)
+add_suite(any_isa_tests ${any_isa_folders})
+add_test(NAME any_isa COMMAND any_isa_tests)
+
+add_suite(tilewright_tests passes interpreter runtime targets library)
 foreach(isa native avx2 baseline)
   add_test(NAME tilewright_${isa} COMMAND tilewright_tests)
   set_tests_properties(tilewright_${isa} PROPERTIES ENVIRONMENT TILEWRIGHT_CPU_ISA=${isa})

@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+# Objects and executables can then share one precompiled header.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+
 # The work is done in the library, so the tests themselves are built for a quick build.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support OBJECT ${support})

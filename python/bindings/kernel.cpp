@@ -76,25 +76,15 @@ Call read_call(const Kernel& kernel, PyObject* objects) {
   return call;
 }
 
-/// Lets autograd notice that a tensor which it saved for a backward pass has been overwritten.
-void mark_written(const Kernel& kernel, PyObject* objects) {
+void mark_outputs_written(const Kernel& kernel, PyObject* objects) {
   for (const int place : kernel.written_arguments()) {
-    if (place >= PyTuple_GET_SIZE(objects)) return;
-    const nb::handle tensor = PyTuple_GET_ITEM(objects, place);
-    if (!tensor_type(Py_TYPE(tensor.ptr())).is_torch) continue;
-    // Not a guarded static: importing may release the GIL.
-    static nb::handle increment_version;
-    if (!increment_version) {
-      increment_version =
-          nb::object(nb::module_::import_("torch._C").attr("_increment_version")).release();
-    }
-    increment_version(nb::make_tuple(tensor));
+    if (place < PyTuple_GET_SIZE(objects)) mark_written(PyTuple_GET_ITEM(objects, place));
   }
 }
 
 nb::object run(const Kernel& kernel, PyObject* objects) {
   const Call call = read_call(kernel, objects);
-  mark_written(kernel, objects);
+  mark_outputs_written(kernel, objects);
   std::vector<Tensor> outputs;
   {
     const WithoutGil released;

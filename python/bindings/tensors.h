@@ -24,6 +24,9 @@ TensorType tensor_type(PyTypeObject* type);
 TensorView view_of(nb::handle object, const TensorType& type, const std::string& name,
                    std::vector<nb::object>& owners);
 
+/// Lets autograd notice that a tensor which it saved for a backward pass has been overwritten.
+void mark_written(nb::handle tensor);
+
 /// The arguments of one call, valid while this and the objects live.
 struct Arguments {
   std::vector<Argument> arguments;

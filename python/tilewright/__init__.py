@@ -1,6 +1,6 @@
 """Tilewright: write a kernel as operations on tiles, and run it at native speed."""
 
-from tilewright import carver
+from tilewright import carver, ops
 from tilewright.autotune import autotune, merge_winners
 from tilewright.errors import CompileError, CompileWarning, KernelError, TuningError, TuningWarning
 from tilewright.jit import jit
@@ -23,4 +23,5 @@ __all__ = [
     "jit",
     "merge_winners",
     "next_power_of_2",
+    "ops",
 ]

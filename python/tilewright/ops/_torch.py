@@ -1,0 +1,69 @@
+"""Registers `tilewright::` operators with PyTorch. Import it only once `needs_torch` says so."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+_LIBRARY = torch.library.Library("tilewright", "DEF")
+
+
+def _save_nothing(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    pass
+
+
+def define(
+    schema: str,
+    run: Callable[..., Any],
+    fake: Callable[..., Any],
+    *,
+    save: Callable[..., None] = _save_nothing,
+    backward: Callable[..., Any] | None = None,
+) -> Callable[..., Any]:
+    """Makes `torch.ops.tilewright.NAME`, and returns the function to call it by.
+
+    `schema` is such as "scale(Tensor x, Tensor? bias, float by) -> Tensor": every argument is
+    positional, has no default and is left unchanged. `run` computes new contiguous tensors, and
+    `fake` makes empty ones like them. `save(ctx, inputs, output)` and `backward(ctx, *gradients)`
+    are as in `torch.autograd.Function`. A derivative that has no formula raises.
+    """
+    name = _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+    qualified = f"tilewright::{name}"
+    operator = getattr(torch.ops.tilewright, name).default
+
+    def refuse(ctx: Any, *gradients: Any) -> Any:
+        raise NotImplementedError(f"{qualified} has no derivative")
+
+    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(qualified, fake, lib=_LIBRARY)
+    torch.library.register_autograd(qualified, backward or refuse, setup_context=save, lib=_LIBRARY)
+
+    # A registered formula is invisible to torch.func, and forward mode would get a silent zero.
+    function: Any = type(
+        name,
+        (torch.autograd.Function,),
+        {
+            "generate_vmap_rule": True,
+            "forward": staticmethod(lambda *arguments: operator(*arguments)),
+            "setup_context": staticmethod(save),
+            "backward": staticmethod(backward or refuse),
+        },
+    )
+
+    def call(*arguments: Any) -> Any:
+        if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+            return function.apply(*arguments)
+        return operator(*arguments)
+
+    return call
+
+
+def autocast(tensor: Any) -> Any:
+    """What autocast, where it is on, makes of an operand of a matrix product."""
+    if tensor is None or not tensor.is_floating_point() or tensor.dtype == torch.float64:
+        return tensor
+    device = tensor.device.type
+    if device == "meta" or not torch.is_autocast_enabled(device):
+        return tensor
+    return tensor.to(torch.get_autocast_dtype(device))

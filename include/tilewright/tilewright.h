@@ -4,6 +4,7 @@
 #include "tilewright/builder.h"
 #include "tilewright/carver.h"
 #include "tilewright/error.h"
+#include "tilewright/gemm.h"
 #include "tilewright/host.h"
 #include "tilewright/kernel.h"
 #include "tilewright/program.h"

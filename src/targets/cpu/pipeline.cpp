@@ -1,38 +1,17 @@
-#include <algorithm>
-
 #include "passes/passes.h"
+#include "targets/cpu/formats.h"
 #include "targets/cpu/module.h"
 
 namespace tilewright::cpu {
 namespace {
-
-/// The formats that tiles/cpu/gemm.h multiplies by, best first.
-PackedFormat packed_format(const TileOp& gemm, const Expr& columns, const Isa& isa) {
-  const DType a = gemm.inputs[0].buffer->dtype;
-  const DType b = gemm.inputs[1].buffer->dtype;
-  const DType sum = compute_type(gemm.output.buffer->dtype);
-  const bool x86 = isa.family != Family::neon && isa.family != Family::portable;
-
-  const std::int64_t lanes = isa.lanes();
-  const std::int64_t registers = isa.family == Family::avx512 || isa.family == Family::neon ? 4 : 2;
-  const std::int64_t widest = registers * lanes * 4 / size_of(sum);
-  const std::int64_t needed = ceildiv(columns, lanes).as_int().value_or(widest) * lanes;
-  const std::int64_t panel = std::clamp(needed, lanes, widest);
-
-  if (sum == DType::float32 && a == DType::bfloat16 && b == a && isa.bf16_dot) return {a, 2, panel};
-  if (sum == DType::int32 && a == DType::int8 && b == a && isa.int8_dot) return {a, 4, panel};
-  if (sum == DType::int32 && x86 && promote(promote(a, b), DType::int16) == DType::int16) {
-    return {DType::int16, 2, panel};
-  }
-  return {sum, 1, panel};
-}
 
 void optimize_tile_ops(Block& body, const Facts& facts, const Isa& isa) {
   // From here on no access can fault, so any may be moved or dropped.
   insert_checks(body, facts);
   simplify(body, facts);
   pack_operands(body, facts, [&](const TileOp& gemm, const Expr& columns) {
-    return packed_format(gemm, columns, isa);
+    return packed_format(gemm.inputs[0].buffer->dtype, gemm.inputs[1].buffer->dtype,
+                         compute_type(gemm.output.buffer->dtype), isa, columns);
   });
   forward_tiles(body, facts);
   zero_tiles(body, facts);

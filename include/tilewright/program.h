@@ -202,11 +202,20 @@ struct VectorLoop {
   int narrow_lanes = 0;
 };
 
+/// Tiles that share their memory are separate buffers, which statements keep equal. A back end
+/// that really shares the memory leaves those statements out.
+enum class Aliasing : std::uint8_t {
+  none,
+  begins,   ///< a reshape whose output is from here on another view of its input
+  mirrors,  ///< repeats the write before it on another view
+};
+
 struct Stmt {
   std::variant<Let, Store, TileOp, For, If, Scope, Signal, Print, Accumulate, Check, Locked,
                Prefetch, VectorLoop>
       node;
   Location where;
+  Aliasing aliasing = Aliasing::none;
 
   template <class T>
   T* as() {
@@ -245,6 +254,14 @@ struct Parameter {
   }
 };
 
+/// What is left to an Ascend compiler. None of it changes what a correct program computes.
+struct AscendOptions {
+  /// It orders the pipes of a core. Otherwise the program's own flags must.
+  bool auto_sync = true;
+  /// It may double the tiles that a loop loads or stores, to overlap the copies with other work.
+  bool multi_buffer = true;
+};
+
 /// Launches that run one after the other.
 struct Program {
   std::string name;
@@ -255,6 +272,7 @@ struct Program {
   std::vector<Buffer> workspaces;
   std::vector<Launch> launches;
   Location where;
+  AscendOptions ascend;
 
   /// The tensor parameters, then the workspaces.
   [[nodiscard]] std::vector<Buffer> tensors() const;

@@ -56,6 +56,7 @@ void Builder::alias(const Operand& src, const Operand& dst, Here where) {
   std::map<Buffer, Buffer>& aliases = state_->aliases;
   aliases.erase(dst.buffer());
   reshape(src, dst, where);
+  state_->innermost().back().aliasing = Aliasing::begins;
   // A buffer of its own names the cells, since src may itself be pointed elsewhere later.
   aliases[dst.buffer()] = aliases.try_emplace(src.buffer(), *src.buffer()).first->second;
 }

@@ -17,10 +17,14 @@ bool overwrites(const TileOp& op, const Region& input) {
 
 }  // namespace
 
+Block& Builder::State::innermost() {
+  if (open.empty()) return program.launches.back().body;
+  return *children(open.back().stmt)[open.back().child];
+}
+
 void Builder::State::emit(Stmt stmt) {
   if (!in_launch) open_launch({1}, true, stmt.where);
-  Block& block =
-      open.empty() ? program.launches.back().body : *children(open.back().stmt)[open.back().child];
+  Block& block = innermost();
   block.push_back(std::move(stmt));
   if (!aliases.empty() && children(block.back()).empty()) mirror(Stmt(block.back()), block);
 }
@@ -34,11 +38,13 @@ void Builder::State::mirror(const Stmt& write, Block& block) const {
   for (const auto& [other, cells] : aliases) {
     if (other == tile || !(cells == written->second)) continue;
     if (store == nullptr) {
-      block.push_back({reshaped(Region::whole(tile), Region::whole(other)), write.where});
+      block.push_back(
+          {reshaped(Region::whole(tile), Region::whole(other)), write.where, Aliasing::mirrors});
       continue;
     }
     const Exprs indices = unflatten(tile.offset(store->indices), other->shape);
-    block.push_back({Store{other, indices, load(tile, store->indices)}, write.where});
+    block.push_back(
+        {Store{other, indices, load(tile, store->indices)}, write.where, Aliasing::mirrors});
   }
 }
 

@@ -11,6 +11,7 @@ namespace tilewright {
 
 /// The program under construction.
 struct Builder::State {
+  Block& innermost();
   /// Appends to the innermost open block, first opening a launch of one block if there is none.
   void emit(Stmt stmt);
   /// Repeats a write to a tile on its aliases. The passes drop the repeats that nothing reads.

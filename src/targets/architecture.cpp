@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "ir/text.h"
+#include "runtime/parallel.h"
+#include "targets/cpu/isa.h"
 #include "tilewright/error.h"
-#include "tune/this_cpu.h"
 
 namespace tilewright {
 namespace {
@@ -44,12 +45,34 @@ constexpr Device kDevices[] = {
     {"ascend910_95", "950"},      {"ascend950", "950"},
 };
 
+Architecture this_cpu() {
+  const int cores = available_threads();
+  const int lanes = cpu::host_isa().lanes();
+  const std::int64_t l2 = cpu::data_cache_bytes(2, 512 << 10);
+  return {.name = "cpu",
+          .kind = Architecture::Kind::cpu,
+          .matrix_cores = cores,
+          .vector_cores = cores,
+          .clock_ghz = 3,
+          .vector_buffer = l2,
+          .matrix_buffer = l2,
+          .operand_buffer = cpu::data_cache_bytes(1, 32 << 10),
+          .accumulator_buffer = l2,
+          .shared_cache = cpu::data_cache_bytes(3, l2 * cores),
+          .alignment = 64,
+          .multiply_adds_per_cycle = 4.0 * lanes,
+          .vector_bytes_per_cycle = 4.0 * lanes,
+          .load_bytes_per_cycle = 16,
+          .memory_gb_per_s = std::min(25.0 * cores, 200.0),
+          .step_cycles = 50};
+}
+
 }  // namespace
 
 Architecture find_architecture(std::string_view name) {
   std::string lower(name);
   for (char& letter : lower) letter = std::tolower(static_cast<unsigned char>(letter));
-  if (lower == "cpu") return tune::this_cpu();
+  if (lower == "cpu") return this_cpu();
   for (const Architecture& chip : chips()) {
     if (chip.name == lower) return chip;
   }

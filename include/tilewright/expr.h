@@ -23,7 +23,7 @@ enum class Op : std::uint8_t {
   eq, ne, lt, le,
   sqrt, floor, ceil, trunc, rint, round,
   exp, exp2, log, log2, rsqrt, sigmoid, tanh, erf, sin, cos,
-  select, cast, bitcast,
+  fma, select, cast, bitcast,
   // clang-format on
 };
 
@@ -113,6 +113,8 @@ Expr floordiv(const Expr& a, const Expr& b);
 Expr ceildiv(const Expr& a, const Expr& b);
 Expr min(const Expr& a, const Expr& b);
 Expr max(const Expr& a, const Expr& b);
+/// a * b + c in floats. It rounds once, except on a processor that has no such instruction.
+Expr fma(const Expr& a, const Expr& b, const Expr& c);
 
 /// A total order on structure that is the same in every run.
 int compare(const Expr& a, const Expr& b);

@@ -41,6 +41,9 @@ class Tensor {
   Tensor(std::span<const std::int64_t> shape, DType dtype, bool zeroed);
   Tensor() = default;
 
+  /// The same memory. Throws ValueError unless `shape` has as many elements.
+  [[nodiscard]] Tensor reshaped(std::span<const std::int64_t> shape) const;
+
   [[nodiscard]] const TensorView& view() const { return view_; }
   operator const TensorView&() const { return view_; }
   template <class T>

@@ -109,11 +109,15 @@ DType common_type(const Expr& a, const Expr& b) {
 }
 
 DType operand_type(const OpInfo& op, const Exprs& operands, bool literals) {
-  const DType dtype = common_type(operands.front(), operands.back());
+  DType dtype = common_type(operands.front(), operands.back());
+  if (op.arity == 3) {
+    const Expr& typed = is_literal(operands.front()) ? operands.back() : operands.front();
+    dtype = common_type(is_literal(typed) ? typed : constant(dtype, 0), operands[1]);
+  }
   if (op.type == OpClass::real && !is_float(dtype)) {
     return literals ? DType::float64 : DType::float32;
   }
-  if (op.real == nullptr && is_float(dtype)) {
+  if ((op.type == OpClass::bitwise || op.type == OpClass::shift) && is_float(dtype)) {
     throw CompileError(cat(op.name, " needs integers, but got ", name(dtype)));
   }
   const bool takes_bool = op.type == OpClass::bitwise || op.op == Op::eq || op.op == Op::ne;
@@ -266,6 +270,7 @@ Expr operator!(const Expr& a) { return call(Op::bit_not, {cast(a, DType::boolean
 Expr floordiv(const Expr& a, const Expr& b) { return call(Op::floordiv, {a, b}); }
 Expr min(const Expr& a, const Expr& b) { return call(Op::min, {a, b}); }
 Expr max(const Expr& a, const Expr& b) { return call(Op::max, {a, b}); }
+Expr fma(const Expr& a, const Expr& b, const Expr& c) { return call(Op::fma, {a, b, c}); }
 
 Expr ceildiv(const Expr& a, const Expr& b) {
   const Expr divisor = to_index(b);

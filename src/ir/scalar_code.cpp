@@ -52,7 +52,7 @@ Bits ScalarCode::compute(const Bits* values, Loader* loader) const {
   for (std::size_t i = 0; i < operands_.size(); ++i) known[i] = operand(i);
   if (kind_ == ExprKind::load) return loader->load(static_cast<int>(value_), known.data());
 
-  const std::array<const Bits*, 2> addresses{&known[0], &known[1]};
+  const std::array<const Bits*, 3> addresses{&known[0], &known[1], &known[2]};
   Bits result = 0;
   apply_call(*expr_.get(), {addresses.data(), operands_.size()}, &result, 1);
   return result;

@@ -103,6 +103,7 @@ constexpr std::array<OpInfo, static_cast<int>(Op::bitcast) + 1> kOps{{
     {Op::erf,      "erf",      1, real,       28, REAL(std::erf(a)), nullptr},
     {Op::sin,      "sin",      1, real,       24, REAL(std::sin(a)), nullptr},
     {Op::cos,      "cos",      1, real,       24, REAL(std::cos(a)), nullptr},
+    {Op::fma,      "fma",      3, real,        1, nullptr, nullptr},
     {Op::select,   "select",   3, special,     1, nullptr, nullptr},
     {Op::cast,     "cast",     1, special,     2, nullptr, nullptr},
     {Op::bitcast,  "bitcast",  1, special,     1, nullptr, nullptr},
@@ -120,6 +121,16 @@ Bits apply(const OpInfo& op, DType operands, DType result, Bits a, Bits b) {
   }
   const Int value = op.integer(a, b);
   return result == DType::boolean ? value & 1 : convert(value, DType::int64, result);
+}
+
+/// Rounding the result in double first would not be exact.
+Bits fused_multiply_add(DType dtype, Bits a, Bits b, Bits c) {
+  const auto in = [&](auto like) {
+    using Real = decltype(like);
+    return std::fma(Real(to_double(a, dtype)), Real(to_double(b, dtype)),
+                    Real(to_double(c, dtype)));
+  };
+  return from_double(dtype == DType::float64 ? in(0.0) : in(0.0F), dtype);
 }
 
 }  // namespace
@@ -145,6 +156,9 @@ void apply_call(const ExprNode& call, std::span<const Bits* const> operands, Bit
   };
   if (call.op == Op::select) {
     each([&](std::size_t i) { return first[i] != 0 ? operands[1][i] : last[i]; });
+  } else if (call.op == Op::fma) {
+    each(
+        [&](std::size_t i) { return fused_multiply_add(from, first[i], operands[1][i], last[i]); });
   } else if (call.op == Op::cast) {
     each([&](std::size_t i) { return convert(first[i], from, call.dtype); });
   } else if (call.op == Op::bitcast) {

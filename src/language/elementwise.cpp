@@ -78,6 +78,7 @@ Expr on_bits(Op op, Exprs values) {
 Expr widened(Op op, Exprs values, DType dst) {
   DType dtype = promote(values.front().dtype(), values.back().dtype());
   if (values.front()->literal || values.back()->literal) dtype = call(Op::add, values).dtype();
+  if (op == Op::fma) dtype = call(op, values).dtype();
   if (info(op).type != OpClass::comparison && dst != dtype && dst != DType::boolean) {
     if (is_float(dtype) || is_float(dst)) {
       const DType wide = promote(dtype, dst);

@@ -42,4 +42,16 @@ Tensor::Tensor(std::span<const std::int64_t> shape, DType dtype, bool zeroed)
   view_.data = memory_.get();
 }
 
+Tensor Tensor::reshaped(std::span<const std::int64_t> shape) const {
+  Tensor result = *this;
+  result.view_ = TensorView::dense(view_.data, view_.dtype, shape);
+  result.view_.device = view_.device;
+  if (result.view_.elements() != view_.elements() ||
+      std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
+    throw ValueError(
+        cat("cannot reshape ", format_shape(shape_of(view_)), " to ", format_shape(shape)));
+  }
+  return result;
+}
+
 }  // namespace tilewright

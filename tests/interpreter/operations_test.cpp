@@ -34,6 +34,17 @@ TEST_P(Operations, TilesStartAsZeroInEveryBlock) {
   EXPECT_EQ(numbers(compile(b, {0})()[0]), (Numbers{1, 1, 2, 2, 3, 3}));
 }
 
+TEST_P(Operations, MultipliesAndAddsInTheWidestDType) {
+  Builder b("fma");
+  const Buffer x = b.tensor("x", {3}, bfloat16);
+  const Buffer y = b.tensor("y", {3}, float32);
+  const Buffer z = b.tensor("z", {3}, float32);
+  b.apply(Op::fma, {x, y, x}, z);
+  const auto out =
+      compile(b, {2})(counting({3}, bfloat16), tensor_of({3}, float32, {7, 1000, 0.25}));
+  EXPECT_EQ(numbers(out[0]), (Numbers{0, 1001, 2.5}));
+}
+
 TEST_P(Operations, BroadcastsTransposesAndFlips) {
   Builder b("rearrange");
   const Buffer x = b.tensor("x", {2, 3}, float32);

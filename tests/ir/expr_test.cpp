@@ -17,6 +17,14 @@ TEST(Expr, DivisionFloorsAndNeverTraps) {
   EXPECT_TRUE(floordiv(INT64_MIN, -1).equals(INT64_MIN));
 }
 
+TEST(Expr, FmaTakesTheWidestDTypeAndRoundsOnce) {
+  const Expr half = variable("h", float16);
+  EXPECT_EQ(fma(half, variable("f", float32), half).dtype(), float32);
+  EXPECT_EQ(fma(2, half, 0.5).dtype(), float16);
+  const Expr near_one = cast(1 + 0x1p-23, float32);
+  EXPECT_EQ(to_double(fma(near_one, near_one, -(near_one * near_one))->value, float32), 0x1p-46);
+}
+
 TEST(Expr, AnIndexIsComputedIn64Bits) {
   const Expr row = variable("row", int32);
   EXPECT_EQ(to_string(to_index(row * 4096 + 1)), "int64(row) * 4096 + 1");

@@ -37,6 +37,13 @@ TEST(Memory, ImpossibleShapesAreRefused) {
   EXPECT_THROW(Tensor::empty(Shape(kMaxRank + 1, 1), float32), ValueError);
 }
 
+TEST(Memory, AReshapedTensorSharesItAndKeepsItsSize) {
+  const Tensor rows = counting({2, 3}).reshaped(Shape{3, 1, 2});
+  EXPECT_EQ(rows.view().rank, 3);
+  EXPECT_EQ(numbers(rows), (Numbers{0, 1, 2, 3, 4, 5}));
+  EXPECT_TRUE(throws<ValueError>([&] { (void)rows.reshaped(Shape{-2, -3}); }, {"(3, 1, 2)"}));
+}
+
 TEST_ON_EACH_TARGET(Outputs);
 
 TEST_P(Outputs, AndWorkspacesHoldZeroWhereTheKernelDoesNotWrite) {

@@ -7,5 +7,6 @@
 #include "tilewright/gemm.h"
 #include "tilewright/host.h"
 #include "tilewright/kernel.h"
+#include "tilewright/ops.h"
 #include "tilewright/program.h"
 #include "tilewright/tensor.h"

@@ -13,6 +13,7 @@ void bind_builder(nb::module_& module);
 void bind_outputs(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_torch(nb::module_& module);
+void bind_ops(nb::module_& module);
 void bind_host(nb::module_& module);
 void bind_tune(nb::module_& module);
 void bind_carver(nb::module_& module);

@@ -62,6 +62,7 @@ NB_MODULE(_core, module) {
   bind_outputs(module);
   bind_kernel(module);
   bind_torch(module);
+  bind_ops(module);
   bind_host(module);
   bind_tune(module);
   bind_carver(module);

@@ -29,6 +29,9 @@ class OperatorCall {
     return object.is_none() ? std::nullopt : std::optional(read(object, name));
   }
 
+  /// Keeps an object alive that another thread might otherwise let go of.
+  nb::handle keep(nb::object object) { return owners_.emplace_back(std::move(object)); }
+
   /// Calls `work` without the GIL, so it may touch no Python object.
   template <class Work>
   static auto run(const Work& work) {

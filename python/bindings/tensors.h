@@ -24,6 +24,9 @@ TensorType tensor_type(PyTypeObject* type);
 TensorView view_of(nb::handle object, const TensorType& type, const std::string& name,
                    std::vector<nb::object>& owners);
 
+/// The tensor of a tilewright.ops.Packed, or else the object itself.
+nb::object packed_data(nb::handle object);
+
 /// Lets autograd notice that a tensor which it saved for a backward pass has been overwritten.
 void mark_written(nb::handle tensor);
 

@@ -51,8 +51,9 @@ bool is_torch(nb::handle object) {
 }
 
 bool torch_is_watching(const nb::tuple& objects) {
-  nb::handle first;
-  for (const nb::handle object : objects) {
+  nb::object first;
+  for (const nb::handle argument : objects) {
+    const nb::object object = packed_data(argument);
     if (!is_torch(object)) continue;
     const Torch& library = torch();
     if (!object.type().is(library.tensor) && !object.type().is(library.parameter)) return true;

@@ -35,7 +35,8 @@ def define(
     def refuse(ctx: Any, *gradients: Any) -> Any:
         raise NotImplementedError(f"{qualified} has no derivative")
 
-    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    # The dispatcher passes an empty set of keywords, which a bound C++ function may refuse.
+    _LIBRARY.impl(name, lambda *arguments: run(*arguments), "CompositeExplicitAutograd")
     torch.library.register_fake(qualified, fake, lib=_LIBRARY)
     torch.library.register_autograd(qualified, backward or refuse, setup_context=save, lib=_LIBRARY)
 
@@ -59,11 +60,11 @@ def define(
     return call
 
 
-def autocast(tensor: Any) -> Any:
-    """What autocast, where it is on, makes of an operand of a matrix product."""
+def autocast(tensor: Any, dtype: Any = None) -> Any:
+    """What autocast, where it is on, makes of an operand of a product: its dtype, or this one."""
     if tensor is None or not tensor.is_floating_point() or tensor.dtype == torch.float64:
         return tensor
     device = tensor.device.type
     if device == "meta" or not torch.is_autocast_enabled(device):
         return tensor
-    return tensor.to(torch.get_autocast_dtype(device))
+    return tensor.to(dtype or torch.get_autocast_dtype(device))

@@ -55,10 +55,11 @@ Isa best_isa() {
 
 Isa capped_isa() {
   const std::string cap = environment("TILEWRIGHT_CPU_ISA");
-  const Isa best = best_isa();
+  // In a virtual machine, asking the CPU takes tens of microseconds.
+  static const Isa kBest = best_isa();
   if (cap == "baseline") return {kBaseline};
-  if (cap == "avx2") return best.family == Family::avx512 ? Isa{Family::avx2} : best;
-  if (cap.empty() || cap == "native" || cap == "avx512") return best;
+  if (cap == "avx2") return kBest.family == Family::avx512 ? Isa{Family::avx2} : kBest;
+  if (cap.empty() || cap == "native" || cap == "avx512") return kBest;
   throw ValueError(
       cat("TILEWRIGHT_CPU_ISA is '", cap, "', but must be baseline, avx2, avx512 or native"));
 }

@@ -13,10 +13,10 @@
 #include <thread>
 
 #include "ir/text.h"
+#include "library/winners_text.h"
 #include "runtime/files.h"
 #include "tilewright/error.h"
 #include "tilewright/host.h"
-#include "tune/winners_text.h"
 
 namespace tilewright::tune {
 namespace {

@@ -1,4 +1,4 @@
-#include "tune/winners_text.h"
+#include "library/winners_text.h"
 
 #include <algorithm>
 #include <charconv>

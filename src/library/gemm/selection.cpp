@@ -1,0 +1,195 @@
+#include "library/gemm/selection.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <memory>
+#include <tuple>
+#include <unordered_map>
+
+#include "ir/text.h"
+#include "library/gemm/kinds.h"
+#include "library/gemm/problem_text.h"
+#include "runtime/fork.h"
+#include "runtime/parallel.h"
+
+namespace tilewright::gemm {
+namespace {
+
+/// Sets these records apart from those of `autotune`, whose content is a digest.
+constexpr const char* kContent = "gemm";
+constexpr std::size_t kMostRemembered = 4096;
+
+/// The names of the winners in one state of the store's file.
+struct Snapshot {
+  using State = std::tuple<std::string, ino_t, off_t, time_t, long>;
+
+  State state;
+  std::map<tune::WinnerKey, std::string> names;
+};
+
+struct Key {
+  Problem problem;
+  ops::Format packed;
+  int threads;
+
+  friend bool operator==(const Key&, const Key&) = default;
+};
+
+struct KeyHash {
+  std::size_t operator()(const Key& key) const noexcept {
+    const auto& [operation, size, count] = key.problem;
+    std::size_t hash =
+        static_cast<int>(operation.a.dtype) * 8 + static_cast<int>(operation.b.order);
+    for (const std::int64_t part : {size.m, size.n, size.k, count}) hash = hash * 1000003 + part;
+    return hash;
+  }
+};
+
+struct Remembered {
+  SelectedKernel selected;
+  bool tuned;
+  std::size_t rank;
+};
+
+/// Guarded by `brief_lock`. Never freed: a daemon thread may outlive static objects.
+struct Memory {
+  std::shared_ptr<const Snapshot> snapshot;
+  std::unordered_map<Key, Remembered, KeyHash> table;
+};
+Memory& memory = *new Memory;
+
+std::shared_ptr<const Snapshot> current_snapshot() {
+  const std::filesystem::path path = tune::WinnerStore::default_path();
+  struct stat status {};
+  stat(path.c_str(), &status);
+  const Snapshot::State state{path, status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                              status.st_mtim.tv_nsec};
+  if (const auto lock = brief_lock(); memory.snapshot && memory.snapshot->state == state) {
+    return memory.snapshot;
+  }
+  const auto snapshot = std::make_shared<Snapshot>(Snapshot{state});
+  for (const tune::Winner& winner : tune::WinnerStore(path).all()) {
+    if (winner.key.content == kContent) snapshot->names.emplace(winner.key, winner.name);
+  }
+  const auto lock = brief_lock();
+  return memory.snapshot = snapshot;
+}
+
+/// Only a schedule that is on offer can come of the file, whatever it says.
+std::optional<Schedule> schedule_named(const Problem& problem, const std::string& wanted) {
+  const Architecture cpu = this_cpu();
+  const Operation plain = parse_problem(to_string(problem))->operation;
+  for (const Kind& kind : kinds()) {
+    if (!kind.is_plain()) continue;
+    for (const Schedule& schedule : schedules_of(kind.strategy, plain, cpu)) {
+      if (suits(schedule, problem) && name({plain, schedule}) == wanted) return schedule;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Architecture this_cpu() {
+  // Asking the system for its caches takes far longer than a small product.
+  thread_local Architecture cpu;
+  if (cpu.name.empty() || cpu.matrix_cores != available_threads()) cpu = find_architecture("cpu");
+  return cpu;
+}
+
+ops::Format format_of(const Matrix& matrix) {
+  if (matrix.order != Order::packed) return {matrix.order};
+  const Layout layout = blocked_layout(matrix, 1, 1);
+  return {matrix.order, static_cast<int>(layout[1].block), static_cast<int>(layout[2].block)};
+}
+
+void check_format(std::string_view subject, const ops::Format& format, DType dtype) {
+  const ops::Format own = format_of({dtype, format.order});
+  if (format == own) return;
+  throw ValueError(cat(subject,
+                       " was packed for another machine or instruction set: its layout is '",
+                       to_string(format), "', and this one reads '", to_string(own),
+                       "'. Pack the original matrix again here"));
+}
+
+Problem representative(Problem problem) {
+  if (problem.operation.form != Form::grouped_free) return problem;
+  for (std::int64_t* extent : {&problem.size.m, &problem.size.n, &problem.size.k}) {
+    *extent = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(*extent)));
+  }
+  problem.count = 1;
+  return problem;
+}
+
+tune::WinnerKey winner_key(const Problem& problem) {
+  return {to_string(representative(problem)), kContent};
+}
+
+std::string winner_name(const Problem& problem, const Schedule& schedule) {
+  return name({parse_problem(to_string(problem))->operation, schedule});
+}
+
+std::vector<Selection> stored_winners() {
+  const std::string machine = tune::this_machine();
+  const std::shared_ptr<const Snapshot> snapshot = current_snapshot();
+  std::vector<Selection> all;
+  for (const auto& [key, winner] : snapshot->names) {
+    const std::optional<Problem> problem = parse_problem(key.problem);
+    if (!problem || key.machine != machine) continue;
+    if (const auto schedule = schedule_named(*problem, winner)) {
+      all.push_back({*problem, *schedule, true});
+    }
+  }
+  return all;
+}
+
+Selection select(const Problem& problem) {
+  const Problem typical = representative(problem);
+  const std::shared_ptr<const Snapshot> snapshot = current_snapshot();
+  const auto& names = snapshot->names;
+  if (const auto found = names.empty() ? names.end() : names.find(winner_key(problem));
+      found != names.end()) {
+    if (const auto schedule = schedule_named(typical, found->second)) {
+      return {problem, *schedule, true};
+    }
+  }
+  return {problem, choose(typical, this_cpu())};
+}
+
+SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed) {
+  const Key key{representative(problem), packed, available_threads()};
+  {
+    const auto lock = brief_lock();
+    const auto found = memory.table.find(key);
+    if (found != memory.table.end()) return found->second.selected;
+  }
+  const Operation& operation = problem.operation;
+  if (operation.b.order == Order::packed) check_format("argument 'b'", packed, operation.b.dtype);
+  const Selection selection = select(problem);
+  const Entry entry{operation, selection.schedule};
+  const SelectedKernel selected{entry, &kernel(entry, this_cpu())};
+  const auto lock = brief_lock();
+  if (memory.table.size() >= kMostRemembered) memory.table.clear();
+  memory.table.emplace(key, Remembered{selected, selection.tuned, memory.table.size()});
+  return selected;
+}
+
+std::vector<Selection> remembered_selections() {
+  const auto lock = brief_lock();
+  std::vector<Selection> all(memory.table.size());
+  for (const auto& [key, value] : memory.table) {
+    all[value.rank] = {key.problem, value.selected.entry.schedule, value.tuned};
+  }
+  return all;
+}
+
+void forget_selections() {
+  const auto lock = brief_lock();
+  memory.table.clear();
+  memory.snapshot.reset();
+}
+
+}  // namespace tilewright::gemm

@@ -21,14 +21,18 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 # The library carries the headers that generated code includes, so it needs no files at run time.
-file(GLOB_RECURSE tile_headers CONFIGURE_DEPENDS tiles/cpu/*.h)
-set(embedded_tiles ${PROJECT_BINARY_DIR}/embedded_tiles.cpp)
-add_custom_command(
-  OUTPUT ${embedded_tiles}
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/tiles -DOUTPUT=${embedded_tiles} -P
-          ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS cmake/embed.cmake ${tile_headers}
-  VERBATIM)
+function(embed_tiles folder name)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS tiles/${folder}/*.h)
+  set(output ${PROJECT_BINARY_DIR}/${folder}_tiles.cpp)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/tiles -DFOLDER=${folder} -DNAME=${name}
+            -DOUTPUT=${output} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS cmake/embed.cmake ${headers}
+    VERBATIM)
+  set(embedded_tiles ${embedded_tiles} ${output} PARENT_SCOPE)
+endfunction()
+embed_tiles(cpu kCpuTiles)
 
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)

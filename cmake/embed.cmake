@@ -1,8 +1,8 @@
-# Writes the headers under ROOT/cpu into OUTPUT, as the definitions that
-# src/targets/cpu/embedded_tiles.h declares:
-#   cmake -DROOT=tiles -DOUTPUT=embedded_tiles.cpp -P embed.cmake
+# Writes the headers under ROOT/FOLDER into OUTPUT, as the definition of NAME, which
+# src/targets/embedded_tiles.h declares:
+#   cmake -DROOT=tiles -DFOLDER=cpu -DNAME=kCpuTiles -DOUTPUT=cpu_tiles.cpp -P embed.cmake
 
-file(GLOB_RECURSE headers RELATIVE "${ROOT}" "${ROOT}/cpu/*.h")
+file(GLOB_RECURSE headers RELATIVE "${ROOT}" "${ROOT}/${FOLDER}/*.h")
 set(entries "")
 foreach(header IN LISTS headers)
   file(READ "${ROOT}/${header}" text)
@@ -10,17 +10,16 @@ foreach(header IN LISTS headers)
 endforeach()
 string(SHA256 hash "${entries}")
 
-file(WRITE "${OUTPUT}" "#include \"targets/cpu/embedded_tiles.h\"
+file(WRITE "${OUTPUT}" "#include \"targets/embedded_tiles.h\"
 
-namespace tilewright::cpu {
+namespace tilewright {
 
 using std::string_view_literals::operator\"\"sv;
 
 constexpr EmbeddedFile kFiles[] = {
 ${entries}};
 
-constinit const std::span<const EmbeddedFile> kTileHeaders = kFiles;
-constinit const std::string_view kTileHeadersHash = \"${hash}\";
+constinit const EmbeddedTiles ${NAME}{kFiles, \"${hash}\"};
 
-}  // namespace tilewright::cpu
+}  // namespace tilewright
 ")

@@ -13,9 +13,9 @@
 namespace tilewright {
 
 /// `automatic` lets the tensors choose.
-enum class Target : std::uint8_t { automatic, cpu, interpreter };
+enum class Target : std::uint8_t { automatic, cpu, interpreter, cuda };
 
-/// Takes "auto", "npuir", "cpu" and "interpreter". Throws ValueError for any other name.
+/// Takes "auto", "npuir", "cpu", "cuda" and "interpreter". Throws ValueError for any other name.
 Target parse_target(std::string_view name);
 
 struct CompileOptions {
@@ -38,6 +38,7 @@ class Kernel {
 
   /// Returns the `out_idx` tensors, in that order. Throws TypeError or ValueError for a wrong
   /// argument, KernelError for a fault, and CompileError if native code cannot be built.
+  /// On CUDA tensors it only queues the work, so a fault is thrown later: see tilewright/cuda.h.
   std::vector<Tensor> run(std::span<const Argument> arguments) const;
 
   template <class... Arguments>

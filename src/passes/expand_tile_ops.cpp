@@ -20,8 +20,8 @@ constexpr std::int64_t kCellsPerLock = 2048;
 /// Writes one tile operation as loops.
 class Expansion {
  public:
-  Expansion(const TileOp& op, const Facts& facts, Location where)
-      : op_(op), facts_(facts), where_(where) {
+  Expansion(const TileOp& op, const Facts& facts, Location where, Parallelism parallelism)
+      : op_(op), facts_(facts), where_(where), threads_(parallelism == Parallelism::threads) {
     for (const Axis& axis : op.output.axes) {
       const bool last = position_.size() + 1 == op.output.axes.size();
       position_.push_back(axis.extent.equals(1) ? to_index(0) : variable(last ? "j" : "i"));
@@ -73,7 +73,7 @@ class Expansion {
 
   /// A copy that turns wide rows into columns, as transpositions of matrices. Otherwise empty.
   [[nodiscard]] Block transposes() const {
-    if (op_.kind != TileOpKind::copy || !op_.value.is(ExprKind::element)) return {};
+    if (threads_ || op_.kind != TileOpKind::copy || !op_.value.is(ExprKind::element)) return {};
     Axes others = in_memory_order(op_.output);
     std::array<int, 2> kept{};
     for (int side = 0; side < 2; ++side) {
@@ -235,6 +235,12 @@ class Expansion {
     Axes outer = in_memory_order(output);
     if (!output.buffer.is_tensor()) return loops(outer, std::move(body));
 
+    if (threads_) {
+      Block& store = output.clipped ? body[0].as<If>()->then_body : body;
+      store = {stmt(Locked{to_index(0), store})};
+      return loops(outer, std::move(body));
+    }
+
     int dim = output.buffer.rank() - 1;
     std::int64_t band = kCellsPerLock;
     for (; dim > 0 && output.buffer->shape[dim].as_int().value_or(band) < band; --dim) {
@@ -288,18 +294,21 @@ class Expansion {
   const TileOp& op_;
   const Facts& facts_;
   Location where_;
+  bool threads_;
   Exprs position_;
 };
 
 }  // namespace
 
-void expand_tile_ops(Block& body, const Facts& facts) {
-  rewrite_statements(body, facts, [](Stmt stmt, const Facts& known, Block& out) {
+void expand_tile_ops(Block& body, const Facts& facts, Parallelism parallelism) {
+  rewrite_statements(body, facts, [&](Stmt stmt, const Facts& known, Block& out) {
     const auto* op = stmt.as<TileOp>();
-    if (op == nullptr || op->kind == TileOpKind::gemm || op->kind == TileOpKind::pack) {
+    if (op == nullptr || op->kind == TileOpKind::gemm ||
+        (op->kind == TileOpKind::pack && parallelism == Parallelism::vectors)) {
       return out.push_back(std::move(stmt));
     }
-    std::ranges::move(Expansion(*op, known, stmt.where).run(), std::back_inserter(out));
+    std::ranges::move(Expansion(*op, known, stmt.where, parallelism).run(),
+                      std::back_inserter(out));
   });
 }
 

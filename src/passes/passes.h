@@ -36,8 +36,8 @@ void insert_checks(Block& body, const Facts& facts);
 
 /// Drops writes to tiles that nothing reads, and shrinks operations to the cells that are read.
 /// A whole-tile operation between two partial copies thus takes their extents, and can fuse.
-/// Loops stop where their tensors end.
-void remove_dead_writes(Block& body, const Facts& facts);
+/// Loops stop where their tensors end. Without `shrinking`, all extents stay as they are.
+void remove_dead_writes(Block& body, const Facts& facts, bool shrinking = true);
 
 /// Clears each tile that may be read before it is written. Tiles may then start as garbage.
 void zero_tiles(Block& body, const Facts& facts);
@@ -62,9 +62,14 @@ void forward_tiles(Block& body, const Facts& facts);
 /// Tells each gemm in a loop which tensor tiles are read before the next gemm starts.
 void prefetch_tiles(Block& body);
 
+/// What the iterations of a parallel loop will run on.
+enum class Parallelism : bool { vectors, threads };
+
 /// Turns tile operations into parallel loops over elements. Clipping becomes selects and branches.
-/// What remains are gemms, packs, and copies that transpose a matrix.
-void expand_tile_ops(Block& body, const Facts& facts);
+/// For `vectors`, what remains are gemms, packs, and copies that transpose a matrix. For `threads`
+/// only gemms remain, and each Locked holds the one store of an atomic addition.
+void expand_tile_ops(Block& body, const Facts& facts,
+                     Parallelism parallelism = Parallelism::vectors);
 
 /// Merges parallel loops over the same range wherever the dependences allow, outermost first. A
 /// chain of tile operations becomes one loop over rows, with a new inner loop after each reduction.

@@ -13,6 +13,8 @@ namespace {
 /// Each level of guessing multiplies the work.
 constexpr int kMaxGuessDepth = 2;
 constexpr int kMaxGuesses = 3;
+/// As a depth of guessing: nothing shrinks, so there is nothing to guess.
+constexpr int kNoShrinking = kMaxGuessDepth + 1;
 
 /// Where the live cells of a tile end along one dimension. Undefined if there is no one answer.
 Expr live_end(const Liveness& live, const Buffer& tile, int dim) {
@@ -123,9 +125,10 @@ void sweep(Block& block, Liveness live, const Facts& facts, int guess_depth) {
   Block kept;
   for (auto stmt = block.rbegin(); stmt != block.rend(); ++stmt) {
     if (is_dead(*stmt, live, facts)) continue;
-    if (auto* op = stmt->as<TileOp>()) shrink(*op, live, facts);
+    auto* op = stmt->as<TileOp>();
     auto* loop = stmt->as<For>();
-    if (loop != nullptr) shrink(*loop, live, facts);
+    if (op != nullptr && guess_depth != kNoShrinking) shrink(*op, live, facts);
+    if (loop != nullptr && guess_depth != kNoShrinking) shrink(*loop, live, facts);
     const bool guess = loop != nullptr && guess_depth < kMaxGuessDepth &&
                        loop->kind != LoopKind::parallel && has_tails(*stmt);
     if (!guess || !sweep_optimistically(*stmt, live, facts, guess_depth)) {
@@ -143,6 +146,8 @@ void sweep(Block& block, Liveness live, const Facts& facts, int guess_depth) {
 
 }  // namespace
 
-void remove_dead_writes(Block& body, const Facts& facts) { sweep(body, {}, facts, 0); }
+void remove_dead_writes(Block& body, const Facts& facts, bool shrinking) {
+  sweep(body, {}, facts, shrinking ? 0 : kNoShrinking);
+}
 
 }  // namespace tilewright

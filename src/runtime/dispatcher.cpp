@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/text.h"
+#include "runtime/cuda_driver.h"
 #include "runtime/memory.h"
 
 namespace tilewright {
@@ -19,14 +20,24 @@ bool is_misaligned(const Signature::TensorSlot& slot, const Call::Memory& memory
   return (memory.span.begin & (slot.element_bytes - 1)) != 0;
 }
 
+void copy_bytes(const TensorView& to, Span from) {
+  const auto* source = reinterpret_cast<const void*>(from.begin);
+  if (to.device == Device::cuda) {
+    cuda::Session(to.queue).copy(to.data, source, from.end - from.begin);
+  } else {
+    std::memcpy(to.data, source, from.end - from.begin);
+  }
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(Program program, const std::vector<int>& out_idx, const Backend& backend,
-                       std::int64_t prove_from_bytes)
+                       std::int64_t prove_from_bytes, const Backend* for_cuda)
     : program_(verified(std::move(program))),
       signature_(program_, out_idx),
       proofs_(program_, prove_from_bytes),
       variants_(program_, backend) {
+  if (for_cuda != nullptr) cuda_variants_.emplace(program_, *for_cuda);
   for (int tensor = 0; const Signature::TensorSlot& slot : signature_.tensors()) {
     if (slot.argument >= 0) given_.push_back(tensor);
     if (slot.argument >= 0 && slot.written) written_.push_back(tensor);
@@ -36,7 +47,7 @@ Dispatcher::Dispatcher(Program program, const std::vector<int>& out_idx, const B
 
 std::vector<Tensor> Dispatcher::run(std::span<const Argument> arguments) {
   Call call = signature_.new_call();
-  signature_.bind(arguments, call);
+  signature_.bind(arguments, call, cuda_variants_.has_value());
 
   std::vector<Tensor> made;
   made.reserve(signature_.allocated().size());
@@ -46,10 +57,19 @@ std::vector<Tensor> Dispatcher::run(std::span<const Argument> arguments) {
   if (may_need_copies(call)) {
     run_with_copies(call);
   } else {
-    variants_.get(call.contiguity.span()).run({call.data.span(), call.scalars.span()});
+    execute(call);
   }
   made.resize(signature_.outputs().size());
   return made;
+}
+
+const Executable& Dispatcher::executable(const Call& call) {
+  return (call.on_device != nullptr ? *cuda_variants_ : variants_).get(call.contiguity.span());
+}
+
+void Dispatcher::execute(const Call& call) {
+  executable(call).run({call.data.span(), call.scalars.span(),
+                        call.on_device != nullptr ? &call.on_device->queue : nullptr});
 }
 
 Coverage Dispatcher::coverage(int tensor, const Call& call) {
@@ -97,11 +117,11 @@ void Dispatcher::stage(int tensor, Call& call, std::list<Stage>& stages) const {
   const auto [original, span] = call.memory[tensor];
   const std::int64_t spanned = (span.end - span.begin) / size_of(original->dtype);
   Stage& stage = stages.emplace_back(Stage{tensor, original});
-  if (spanned <= original->elements()) {
+  if (call.on_device != nullptr || spanned <= original->elements()) {
     // Keeping the strides keeps the variant, and a broadcast stays small.
-    stage.memory = Tensor::empty({spanned}, original->dtype);
-    std::memcpy(stage.memory.data<char>(), reinterpret_cast<void*>(span.begin),
-                span.end - span.begin);
+    const TensorView& beside = call.on_device != nullptr ? *call.on_device : *original;
+    stage.memory = Tensor({&spanned, 1}, original->dtype, false, beside);
+    copy_bytes(stage.memory, span);
     stage.view = *original;
     stage.view.data =
         stage.memory.data<char>() + (reinterpret_cast<std::intptr_t>(original->data) - span.begin);
@@ -118,7 +138,12 @@ void Dispatcher::run_with_copies(Call& call) {
   const std::vector<Signature::TensorSlot>& slots = signature_.tensors();
   std::list<Stage> stages;
   for (const int tensor : given_) {
-    if (is_misaligned(slots[tensor], call.memory[tensor])) stage(tensor, call, stages);
+    if (!is_misaligned(slots[tensor], call.memory[tensor])) continue;
+    if (call.on_device != nullptr) {
+      throw ValueError(signature_.about(slots[tensor].buffer->name) +
+                       " is not aligned to its elements, as it must be on a CUDA device");
+    }
+    stage(tensor, call, stages);
   }
 
   std::vector<std::pair<int, int>> in_place;
@@ -136,13 +161,13 @@ void Dispatcher::run_with_copies(Call& call) {
   }
   // A copy may change the variant, whose answers may differ: so either all stay in place, or none.
   const auto allowed = [&](const std::pair<int, int>& pair) {
-    return variants_.get(call.contiguity.span()).runs_in_place(pair.first, pair.second);
+    return executable(call).runs_in_place(pair.first, pair.second);
   };
   if (!std::all_of(in_place.begin(), in_place.end(), allowed)) {
     for (const auto& [read, written] : in_place) stage(read, call, stages);
   }
 
-  variants_.get(call.contiguity.span()).run({call.data.span(), call.scalars.span()});
+  execute(call);
   for (const Stage& stage : stages) {
     if (slots[stage.tensor].written) copy_elements(stage.view, *stage.original);
   }

@@ -109,15 +109,16 @@ std::int64_t count_blocks(std::span<const ScalarCode> grid, const Bits* scalars,
   return blocks;
 }
 
+void check_tile_bytes(std::int64_t bytes, Location where) {
+  if (bytes >= 0 && bytes <= kMaxArenaBytes) return;
+  throw KernelError(cat("the tiles of one block take ", bytes, " bytes, above the limit of ",
+                        kMaxArenaBytes >> 30, " GiB; use smaller tiles and more blocks"),
+                    where);
+}
+
 void run_launch(const Schedule& schedule, InstanceBody body) {
   if (schedule.blocks == 0) return;
-  for (const std::int64_t bytes : schedule.arena_bytes) {
-    if (bytes < 0 || bytes > kMaxArenaBytes) {
-      throw KernelError(cat("the tiles of one block take ", bytes, " bytes, above the limit of ",
-                            kMaxArenaBytes >> 30, " GiB; use smaller tiles and more blocks"),
-                        schedule.where);
-    }
-  }
+  for (const std::int64_t bytes : schedule.arena_bytes) check_tile_bytes(bytes, schedule.where);
   if (schedule.block_barriers) return run_in_rounds(schedule, body);
   parallel_for(schedule.blocks, schedule.workers, [&](std::int64_t first, std::int64_t last) {
     run_independent(schedule, body, first, last);

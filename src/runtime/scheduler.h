@@ -53,6 +53,9 @@ using InstanceBody = FunctionRef<void(const Instance&)>;
 /// The size of a grid. Throws KernelError above kMaxBlocks.
 std::int64_t count_blocks(std::span<const ScalarCode> grid, const Bits* scalars, Location where);
 
+/// Throws KernelError if the tiles of one instance take more than kMaxArenaBytes.
+void check_tile_bytes(std::int64_t bytes, Location where);
+
 /// Runs every instance of every block, and rethrows the failure of the lowest block. The instances
 /// of one block take turns on one thread. Throws KernelError for a deadlock or a broken limit.
 ///

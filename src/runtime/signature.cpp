@@ -134,8 +134,7 @@ std::vector<Contiguity> Signature::dense() const {
 inline const TensorView& Signature::checked_view(const TensorSlot& slot,
                                                  const Argument& argument) const {
   const auto* view = std::get_if<TensorView>(&argument);
-  if (view == nullptr || view->dtype != slot.dtype || view->device != Device::cpu ||
-      (slot.written && !view->writable)) {
+  if (view == nullptr || view->dtype != slot.dtype || (slot.written && !view->writable)) {
     refuse_view(slot, view);
   }
   if (slot.shaped ? view->rank != std::ssize(slot.shape)
@@ -145,12 +144,13 @@ inline const TensorView& Signature::checked_view(const TensorSlot& slot,
   return *view;
 }
 
-void Signature::bind(std::span<const Argument> arguments, Call& call) const {
+void Signature::bind(std::span<const Argument> arguments, Call& call, bool takes_cuda) const {
   if (arguments.size() != inputs_.size()) refuse_count(arguments.size());
   for (const ScalarSlot& slot : scalar_slots_) {
     call.scalars[slot.scalar] = scalar_value(slot, arguments[slot.argument]);
   }
   const int count = static_cast<int>(tensors_.size());
+  bool on_host = true;
   for (int tensor = 0; tensor < count; ++tensor) {
     const TensorSlot& slot = tensors_[tensor];
     call.memory[tensor] = {};
@@ -158,7 +158,9 @@ void Signature::bind(std::span<const Argument> arguments, Call& call) const {
     const TensorView& view = checked_view(slot, arguments[slot.argument]);
     for (const auto& [dim, symbol] : slot.binds) call.scalars[symbol] = view.shape[dim];
     call.memory[tensor].view = &view;
+    on_host &= view.device == Device::cpu;
   }
+  if (!on_host) check_devices(call, takes_cuda);
   for (int tensor = 0; tensor < count; ++tensor) {
     const TensorView* view = call.memory[tensor].view;
     if (view == nullptr) continue;
@@ -170,6 +172,36 @@ void Signature::bind(std::span<const Argument> arguments, Call& call) const {
     }
     if (!fits) refuse_shape(slot, *view, &call);
     place(tensor, *view, call);
+  }
+}
+
+void Signature::check_devices(Call& call, bool takes_cuda) const {
+  const auto place_of = [](const TensorView& view) -> std::string {
+    if (view.device == Device::cuda) return cat("CUDA device ", view.queue.device);
+    return view.device == Device::cpu ? "the CPU" : "another device";
+  };
+  std::string first;
+  for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
+    const TensorView* view = call.memory[tensor].view;
+    if (view == nullptr || view->device == Device::cpu) continue;
+    if (view->device != Device::cuda || !takes_cuda) {
+      throw ValueError(cat(about(tensors_[tensor].buffer->name), " must be on the CPU",
+                           takes_cuda ? " or a CUDA device" : "", ", but is on ",
+                           view->device == Device::cuda ? "a CUDA device" : "another device"));
+    }
+    if (call.on_device != nullptr) continue;
+    call.on_device = view;
+    first = tensors_[tensor].buffer->name;
+  }
+  for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
+    const TensorView* view = call.memory[tensor].view;
+    // An empty tensor has no memory, so it may stand for an absent one anywhere.
+    if (view == nullptr || view->elements() == 0 ||
+        (view->device == Device::cuda && view->queue.device == call.on_device->queue.device)) {
+      continue;
+    }
+    throw ValueError(cat(about(tensors_[tensor].buffer->name), " is on ", place_of(*view),
+                         ", but '", first, "' is on ", place_of(*call.on_device)));
   }
 }
 
@@ -219,7 +251,9 @@ Tensor Signature::allocate(int tensor, bool zeroed, Call& call) const {
     shape[dim] = slot.shape[dim](call.scalars.data());
   }
   try {
-    Tensor result({shape.data(), rank}, slot.dtype, zeroed);
+    Tensor result = call.on_device != nullptr
+                        ? Tensor({shape.data(), rank}, slot.dtype, zeroed, *call.on_device)
+                        : Tensor({shape.data(), rank}, slot.dtype, zeroed);
     place(tensor, result.view(), call);
     call.memory[tensor] = {};
     return result;
@@ -267,10 +301,6 @@ void Signature::refuse_view(const TensorSlot& slot, const TensorView* view) cons
   if (view->dtype != slot.dtype) {
     throw TypeError(
         cat(subject, " must have dtype ", name(slot.dtype), ", not ", name(view->dtype)));
-  }
-  if (view->device != Device::cpu) {
-    throw ValueError(cat(subject, " must be on the CPU, but is on ",
-                         view->device == Device::cuda ? "a CUDA device" : "another device"));
   }
   if (slot.written && !view->writable) {
     throw ValueError(subject + " is read-only, but the kernel writes it");

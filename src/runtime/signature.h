@@ -28,6 +28,8 @@ struct Call {
   InlineArray<Memory, 32> memory;
   InlineArray<Contiguity, 32> contiguity;
   InlineArray<Bits, 128> scalars;
+  /// The first argument that is on a CUDA device, where all others then are. Null on the host.
+  const TensorView* on_device = nullptr;
 };
 
 /// What a program asks of its arguments.
@@ -64,7 +66,7 @@ class Signature {
 
   [[nodiscard]] Call new_call() const { return {tensors_.size(), scalars_.size()}; }
   /// Checks the arguments and puts them in the call. Throws TypeError or ValueError.
-  void bind(std::span<const Argument> arguments, Call& call) const;
+  void bind(std::span<const Argument> arguments, Call& call, bool takes_cuda = false) const;
   /// Makes a view of the right shape stand for a tensor.
   void place(int tensor, const TensorView& view, Call& call) const;
   /// Once the arguments are bound: the size of a tensor, and a new one to stand for it.
@@ -88,6 +90,7 @@ class Signature {
   [[nodiscard]] Bits scalar_value(const ScalarSlot& slot, const Argument& argument) const;
   [[nodiscard]] const TensorView& checked_view(const TensorSlot& slot,
                                                const Argument& argument) const;
+  void check_devices(Call& call, bool takes_cuda) const;
   [[noreturn]] void refuse_count(std::size_t given) const;
   [[noreturn]] void refuse_view(const TensorSlot& slot, const TensorView* view) const;
   [[noreturn]] void refuse_shape(const TensorSlot& slot, const TensorView& view,

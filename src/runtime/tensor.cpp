@@ -4,10 +4,16 @@
 
 #include "ir/scalar_code.h"
 #include "ir/text.h"
+#include "runtime/cuda_driver.h"
 #include "runtime/memory.h"
 #include "runtime/views.h"
 
 namespace tilewright {
+namespace {
+
+constexpr TensorView kOnHost;
+
+}  // namespace
 
 TensorView TensorView::dense(void* data, DType dtype, std::span<const std::int64_t> shape) {
   if (shape.size() > kMaxRank) {
@@ -30,6 +36,10 @@ std::int64_t TensorView::elements() const {
 }
 
 Tensor::Tensor(std::span<const std::int64_t> shape, DType dtype, bool zeroed)
+    : Tensor(shape, dtype, zeroed, kOnHost) {}
+
+Tensor::Tensor(std::span<const std::int64_t> shape, DType dtype, bool zeroed,
+               const TensorView& beside)
     : view_(TensorView::dense(nullptr, dtype, shape)) {
   const std::int64_t bytes = saturating_mul(view_.elements(), size_of(dtype));
   if (std::any_of(shape.begin(), shape.end(), [](std::int64_t extent) { return extent < 0; })) {
@@ -38,7 +48,15 @@ Tensor::Tensor(std::span<const std::int64_t> shape, DType dtype, bool zeroed)
   if (bytes >= kBeyondAnyMemory) {
     throw ValueError(cat("the shape ", format_shape(shape), " is too large to allocate"));
   }
-  memory_ = allocate(bytes, zeroed ? Contents::zero : Contents::arbitrary);
+  if (beside.device == Device::cuda) {
+    view_.device = Device::cuda;
+    view_.queue = beside.queue;
+    const cuda::Session session(view_.queue);
+    memory_ = view_.queue.allocate ? view_.queue.allocate(view_) : session.allocate(bytes);
+    if (zeroed) session.zero(memory_.get(), bytes);
+  } else {
+    memory_ = allocate(bytes, zeroed ? Contents::zero : Contents::arbitrary);
+  }
   view_.data = memory_.get();
 }
 

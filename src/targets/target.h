@@ -8,16 +8,23 @@
 
 namespace tilewright {
 
+struct CudaQueue;
+
 /// The checked arguments of one call, in the order of Program::tensors() and Program::scalars().
 /// No written tensor overlaps another tensor, unless Executable::runs_in_place allows it.
 struct Frame {
   std::span<void* const> tensors;
   std::span<const Bits> scalars;
+  /// Null if the tensors are in the host's memory.
+  const CudaQueue* queue = nullptr;
 };
 
 class Executable {
  public:
   virtual ~Executable() = default;
+
+  /// Does now what the first call on aligned tensors would have left to do.
+  virtual void prepare() const {}
 
   /// Throws KernelError for a fault.
   virtual void run(const Frame& frame) const = 0;
@@ -34,6 +41,7 @@ struct Backend {
 };
 
 extern const Backend kCpuBackend;
+extern const Backend kCudaBackend;
 extern const Backend kInterpreterBackend;
 
 }  // namespace tilewright

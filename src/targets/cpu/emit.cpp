@@ -101,7 +101,7 @@ class Emitter {
           const Expr block = variable("block");
           const std::string& b = out_.name(block);
           out_.braced(cat("for (i64 ", b, " = first; ", b, " < last; ++", b, ')'), [&] {
-            declare_block_indices(launch, block);
+            exprs_.declare_block_indices(launch, block);
             StmtPrinter(out_, module_.sites, isa_.lanes()).print(body);
           });
           out_.line("return kFinished;");
@@ -132,12 +132,8 @@ class Emitter {
       out_.line("auto* const ", out_.name(buffer), " = reinterpret_cast<", type_name(buffer->dtype),
                 "*>(", start, ");");
       if (buffer.is_tensor()) continue;
-      // A size past any limit stays so, instead of overflowing.
-      Expr cells = constant(DType::float64, 0) + 1.0;
-      for (const Expr& extent : buffer->shape) cells = cells * cast(max(extent, 0), DType::float64);
-      const Expr bytes = select(cells < 0x1p40, buffer.storage_size(), std::int64_t{1} << 40) *
-                         size_of(buffer->dtype);
-      offset = Facts().simplify(offset + ceildiv(bytes, kCacheLine) * kCacheLine + kTileGap);
+      offset = Facts().simplify(offset + ceildiv(tile_bytes(buffer), kCacheLine) * kCacheLine +
+                                kTileGap);
     }
     return offset;
   }
@@ -162,14 +158,6 @@ class Emitter {
       offset = offset + (ceildiv(2 * bytes, kCacheLine) + 6) * kCacheLine;
     }
     return offset;
-  }
-
-  void declare_block_indices(const Launch& launch, Expr rest) {
-    for (std::size_t i = 0; i < launch.grid.size(); ++i) {
-      const Expr index = i + 1 == launch.grid.size() ? rest : rest % launch.grid[i];
-      out_.line("const i64 ", out_.name(launch.blocks[i]), " = ", exprs_.scalar(index), ';');
-      rest = floordiv(rest, launch.grid[i]);
-    }
   }
 
   const Program& program_;

@@ -2,39 +2,12 @@
 
 #include <array>
 #include <bit>
-#include <cmath>
 
 #include "analysis/facts.h"
 #include "analysis/lanes.h"
 #include "analysis/linear.h"
 
 namespace tilewright::cpu {
-namespace {
-
-std::string constant_text(const Expr& expr) {
-  const DType dtype = expr.dtype();
-  const char* type = type_name(dtype);
-  const Bits value = expr->value;
-  if (dtype == DType::boolean) return format_value(value, dtype);
-  if (!is_float(dtype)) {
-    return value == INT64_MIN ? "i64(-9223372036854775807 - 1)" : cat(type, '(', value, ')');
-  }
-  if (size_of(dtype) < 4) return cat(type, '{', value, '}');
-  if (std::isfinite(to_double(value, dtype))) {
-    return format_value(value, dtype) + (dtype == DType::float32 ? "f" : "");
-  }
-  return cat("bitcast<", type, ">(", size_of(dtype) == 4 ? "i32" : "i64", "(0x", std::hex, value,
-             "u))");
-}
-
-/// The operations that are C++ operators. The rest are functions of the same name.
-Infix cpp_infix(Op op) {
-  const bool is_operator = op == Op::add || op == Op::sub || op == Op::mul || op == Op::eq ||
-                           op == Op::ne || op == Op::lt || op == Op::le;
-  return is_operator ? infix(op) : Infix{};
-}
-
-}  // namespace
 
 void ExprPrinter::set_lanes(Expr var, ExprSet varying) {
   lane_ = std::move(var);
@@ -46,9 +19,9 @@ bool ExprPrinter::varies(const Expr& expr) const {
 }
 
 std::string ExprPrinter::scalar(const Expr& expr, const Mask& mask) {
-  std::string text = scalar_text(expr, 0);
-  if (!expr->reads || !mask.may_be_empty) return text;
-  return cat("(any(", mask.name, ") ? ", text, " : ", type_name(expr.dtype()), "{})");
+  std::string value = text(expr);
+  if (!expr->reads || !mask.may_be_empty) return value;
+  return cat("(any(", mask.name, ") ? ", value, " : ", type_name(expr.dtype()), "{})");
 }
 
 std::string ExprPrinter::number(const Expr& expr, const Mask& mask) {
@@ -56,37 +29,8 @@ std::string ExprPrinter::number(const Expr& expr, const Mask& mask) {
   return fixed ? cat("Fixed<", expr->value, ">()") : scalar(expr, mask);
 }
 
-std::string ExprPrinter::scalar_text(const Expr& expr, int outer_rank) {
-  if (expr.is(ExprKind::variable)) return out_.name(expr);
-  if (expr.is(ExprKind::constant)) {
-    // An operator's other operand is never a constant, so it settles the type.
-    const bool bare = outer_rank > 0 && expr.dtype() == DType::int64 && expr->value != INT64_MIN;
-    return bare ? std::to_string(expr->value) : constant_text(expr);
-  }
-  if (expr.is(ExprKind::load)) return cat("read(", address(expr->buffer, expr->operands), ')');
-
-  const Exprs& operands = expr->operands;
-  if (const auto [symbol, rank] = cpp_infix(expr->op); symbol != nullptr) {
-    const int inner = expr.dtype() == DType::boolean ? rank + 1 : rank;
-    const std::string left = scalar_text(operands[0], inner);
-    const std::string both = cat(left, ' ', symbol, ' ', scalar_text(operands[1], rank + 1));
-    return rank < outer_rank ? cat('(', both, ')') : both;
-  }
-  std::vector<std::string> texts;
-  for (const Expr& operand : operands) texts.push_back(scalar_text(operand, 0));
-  if (expr.is(Op::select)) return cat('(', texts[0], " ? ", texts[1], " : ", texts[2], ')');
-  return call_text(expr, texts);
-}
-
-std::string ExprPrinter::call_text(const Expr& call, const std::vector<std::string>& operands) {
-  if (const char* symbol = cpp_infix(call->op).symbol) {
-    return cat('(', operands[0], ' ', symbol, ' ', operands[1], ')');
-  }
-  const std::string list = join(operands, std::identity());
-  if (call.is(Op::neg)) return cat("(-(", list, "))");
-  const bool converts = call.is(Op::cast) || call.is(Op::bitcast);
-  return cat(name(call->op), converts ? cat('<', type_name(call.dtype()), '>') : "", '(', list,
-             ')');
+std::string ExprPrinter::load_text(const Expr& load) {
+  return cat("read(", address(load->buffer, load->operands), ')');
 }
 
 std::string ExprPrinter::vector(const Expr& expr, const Mask& mask) {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "ir/traverse.h"
-#include "targets/cpu/source_writer.h"
+#include "targets/cpp/scalar_printer.h"
 
 namespace tilewright::cpu {
 
@@ -18,9 +18,9 @@ struct Mask {
 };
 
 /// Prints expressions on the functions of tiles/cpu. It may write lines that they need first.
-class ExprPrinter {
+class ExprPrinter final : public ScalarPrinter {
  public:
-  explicit ExprPrinter(SourceWriter& out) : out_(out) {}
+  using ScalarPrinter::ScalarPrinter;
 
   /// From now on, lanes hold consecutive values of `var`, whose C++ variable is that of lane 0.
   /// `varying` are the other variables that are vectors. An undefined `var` ends this.
@@ -49,14 +49,12 @@ class ExprPrinter {
     std::string arguments;
   };
 
-  std::string scalar_text(const Expr& expr, int outer_rank);
-  std::string call_text(const Expr& call, const std::vector<std::string>& operands);
+  std::string load_text(const Expr& load) override;
   std::string vector_select(const Expr& expr, const Mask& mask);
   /// Cheaper forms for index arithmetic on the lane number. Empty if none applies.
   std::string lane_arithmetic(const Expr& expr, const Mask& mask);
   Memory memory(const Buffer& buffer, const Exprs& indices, const Mask& mask);
 
-  SourceWriter& out_;
   Expr lane_;
   ExprSet varying_;
 };

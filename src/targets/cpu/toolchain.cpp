@@ -17,7 +17,7 @@
 #include <system_error>
 
 #include "ir/text.h"
-#include "targets/cpu/embedded_tiles.h"
+#include "targets/embedded_tiles.h"
 
 namespace tilewright::cpu {
 namespace {
@@ -132,7 +132,7 @@ bool run(Words command, const Path& log) {
 }
 
 Path compile(const std::string& source, Words command, const Path& folder) {
-  for (const auto& [path, text] : kTileHeaders) {
+  for (const auto& [path, text] : kCpuTiles.files) {
     make_private_folders((folder / path).parent_path());
     write_file(folder / path, text);
   }
@@ -176,7 +176,7 @@ std::unique_ptr<Library> load_source(const std::string& source, const Isa& isa) 
   const Words flags = compile_flags(isa);
   const std::string recipe =
       cat(identity(command), spaced(flags), " ", spaced(link_flags()), "\n", system.machine, " ",
-          isa.name(), " ", libc_version(), "\n", kTileHeadersHash, "\n", source);
+          isa.name(), " ", libc_version(), "\n", kCpuTiles.hash, "\n", source);
   command.insert(command.end(), flags.begin(), flags.end());
   return KernelCache().load(recipe,
                             [&](const Path& folder) { return compile(source, command, folder); });

@@ -5,7 +5,7 @@
 
 #include "ir/text.h"
 
-namespace tilewright::cpu {
+namespace tilewright {
 
 /// Lines of C++, and the identifiers in them.
 class SourceWriter {
@@ -44,7 +44,7 @@ class SourceWriter {
   std::map<Buffer, std::string> buffers_;
 };
 
-/// The element type in tiles/cpu.
+/// The element type in tiles/.
 const char* type_name(DType dtype);
 
-}  // namespace tilewright::cpu
+}  // namespace tilewright

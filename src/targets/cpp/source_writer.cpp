@@ -1,9 +1,9 @@
-#include "targets/cpu/source_writer.h"
+#include "targets/cpp/source_writer.h"
 
 #include <array>
 #include <cstring>
 
-namespace tilewright::cpu {
+namespace tilewright {
 
 void SourceWriter::locate(Location where) {
   if (!where.known()) return;
@@ -42,4 +42,4 @@ const char* type_name(DType dtype) {
   return kNames[static_cast<int>(dtype)];
 }
 
-}  // namespace tilewright::cpu
+}  // namespace tilewright

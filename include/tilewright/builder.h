@@ -47,6 +47,8 @@ class Builder {
   Buffer tensor(std::string name, const Exprs& shape, DType dtype, Layout layout = {},
                 Here where = Here::here());
   Expr scalar(std::string name, DType dtype);
+  /// An int64 parameter that is a size, so that proofs may take arithmetic on it not to overflow.
+  Expr size(std::string name);
   Buffer workspace(std::string name, const Exprs& shape, DType dtype, Layout layout = {},
                    Here where = Here::here());
   /// The shape may depend on symbolic sizes and scalar parameters.

@@ -163,7 +163,7 @@ struct Operands {
 /// their outer m and n mostly have the same program.
 Program program(const Entry& entry, const Architecture& target);
 
-/// What that program is called with.
+/// What that program is called with. Here the tile shrinks; any tile_m and tile_n give one result.
 std::vector<Argument> arguments(const Entry& entry, const Extents& size, std::int64_t count,
                                 const Operands& operands);
 

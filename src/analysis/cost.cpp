@@ -12,6 +12,7 @@ namespace {
 constexpr std::int64_t kTypicalTrips = 256;
 /// A tensor is seldom in the nearest cache.
 constexpr double kMissCost = 2;
+constexpr double kRowsPerRead = 8;
 constexpr double kGatherCostPerLane = 2;
 constexpr double kScatterCostPerLane = 3;
 
@@ -53,7 +54,11 @@ class BlockCost {
       Expr cells = constant(DType::float64, 0) + 1.0 / lanes_;
       for (const Axis& axis : op->output.axes) cells = cells * count(axis.extent, facts);
       if (op->kind != TileOpKind::gemm) return cells;
-      return cells * count(op->inputs[0].axes[1].extent, facts);
+      // Two multiplications a cycle, on whole words; and B costs as much as a few more rows.
+      const DType dtype = op->inputs[1].buffer->dtype;
+      const double per_word = dtype == DType::float16 ? 1 : 4.0 / size_of(dtype);
+      return (cells + count(op->output.axes[1].extent, facts) * (kRowsPerRead / lanes_)) *
+             count(op->inputs[0].axes[1].extent, facts) / (2 * per_word);
     }
     const std::vector<const Block*> blocks = children(stmt);
     return blocks.empty() ? Expr() : of(*blocks[0], facts);

@@ -42,6 +42,9 @@ int width_of(const ExprNode& node) {
       return a;
     case Op::floormod:
       return b;
+    case Op::min:
+      // A clamped value is as narrow as its bounds.
+      return std::max(operands[0].is(Op::max) ? operands[0]->operands[1]->width : a, b);
     default:
       return std::max(a, b);
   }

@@ -94,6 +94,12 @@ Expr Builder::scalar(std::string name, DType dtype) {
   return var;
 }
 
+Expr Builder::size(std::string name) {
+  Expr var = variable(std::move(name));
+  state_->program.parameters.push_back({.scalar = var, .dtype = DType::int64});
+  return var;
+}
+
 Buffer Builder::workspace(std::string name, const Exprs& shape, DType dtype, Layout layout,
                           Here where) {
   return state_->program.workspaces.emplace_back(

@@ -24,8 +24,8 @@ bool is_fill(const TileOp& op) {
 
 bool is_plain_copy(const TileOp& op) {
   return op.kind == TileOpKind::copy && op.value.is(ExprKind::element) &&
-         !(op.inputs[0].buffer == op.output.buffer) && !op.inputs[0].buffer.is_blocked() &&
-         steps_by_one(op.inputs[0]) && steps_by_one(op.output);
+         !(op.inputs[0].buffer == op.output.buffer) && steps_by_one(op.inputs[0]) &&
+         steps_by_one(op.output);
 }
 
 /// Given that a copy pairs `here` with `there`, the cells paired with those of `region`, if they
@@ -84,7 +84,10 @@ void forward_copies(TileOp& op, const Available& available, const Facts& facts) 
   for (const TileOp& copy : available) {
     if (!is_plain_copy(copy)) continue;
     const auto source = counterpart(op.inputs[0], copy.output, copy.inputs[0], facts);
-    if (source && !(source->buffer == op.output.buffer) && suits(op, *source)) {
+    if (!source || source->buffer == op.output.buffer) continue;
+    const bool packs = op.kind == TileOpKind::pack;
+    if (source->buffer.is_blocked() ? packs && is_laid_out_as(*source, op.output.buffer, facts)
+                                    : suits(op, *source)) {
       op.inputs[0] = *source;
       return;
     }
@@ -150,7 +153,7 @@ bool write_through(Block& block, std::size_t last, std::map<Buffer, int>& uses,
   const auto* copy = block[last].as<TileOp>();
   if (copy == nullptr || !is_plain_copy(*copy) || copy->output.buffer.is_blocked()) return false;
   const Buffer& tile = copy->inputs[0].buffer;
-  if (tile.is_tensor()) return false;
+  if (tile.is_tensor() || tile.is_blocked()) return false;
 
   std::vector<std::pair<TileOp*, Region>> writers;
   Effects between;

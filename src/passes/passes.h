@@ -59,6 +59,14 @@ void pack_operands(Block& body, const Facts& facts, const ChooseFormat& choose);
 /// tile become its value. Ends by removing dead writes.
 void forward_tiles(Block& body, const Facts& facts);
 
+/// Whether a matrix starts a block of a buffer whose blocks are those of the packed tile.
+bool is_laid_out_as(const Region& region, const Buffer& packed, const Facts& facts);
+
+/// Now that gemms read from the sources of their tiles: turns an A whose columns lie along memory
+/// into rows, and drops each pack of a tensor for whose gemm, given that as B, `works_in_place`.
+void settle_operands(Block& body, const Facts& facts,
+                     const std::function<bool(const TileOp&)>& works_in_place);
+
 /// Tells each gemm in a loop which tensor tiles are read before the next gemm starts.
 void prefetch_tiles(Block& body);
 

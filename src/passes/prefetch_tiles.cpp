@@ -8,18 +8,23 @@ namespace {
 
 constexpr std::size_t kMaxUpcoming = 4;
 
-/// Whether the region is some runs of consecutive elements that move with the loop.
-bool is_worth_fetching(const Region& region, const For& loop, const Effects& body) {
+/// Whether the region is some runs of consecutive elements that move with the loop. Gemms and packs
+/// read a blocked one only if it is panels, which are such runs.
+bool is_worth_fetching(const Region& region, bool is_multiplied, const For& loop,
+                       const Effects& body) {
   const auto moves = [&](const Expr& index) { return uses(index, loop.var); };
   const auto contiguous = [&](const Axis& axis) { return region.stride(axis).equals(1); };
-  return region.buffer.is_tensor() && !region.buffer.is_blocked() && region.axes.size() == 2 &&
-         std::ranges::any_of(region.axes, contiguous) &&
+  return region.buffer.is_tensor() && region.axes.size() == 2 &&
+         (region.buffer.is_blocked() ? is_multiplied
+                                     : std::ranges::any_of(region.axes, contiguous)) &&
          std::ranges::any_of(region.origin, moves) && is_invariant(region, body);
 }
 
 Region one_iteration_on(Region region, const For& loop) {
   const ExprMap<Expr> next{{loop.var, loop.var + 1}};
   for (Expr& index : region.origin) index = substitute(index, next);
+  // Past the end of a panel lies the next, which the next block is likely to read.
+  if (region.buffer.is_blocked()) return region;
   for (Axis& axis : region.axes) axis.extent = substitute(axis.extent, next);
   return region;
 }
@@ -52,7 +57,8 @@ void plan(For& loop) {
   TileOp* previous = nullptr;
   for (TileOp* op : ops) {
     for (const Region& input : op->inputs) {
-      if (!is_worth_fetching(input, loop, body)) continue;
+      if (!is_worth_fetching(input, is_gemm(op) || op->kind == TileOpKind::pack, loop, body))
+        continue;
       if (previous != nullptr) {
         add_hint(*previous, input, is_gemm(op));
       } else {

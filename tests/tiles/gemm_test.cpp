@@ -177,15 +177,15 @@ struct Problem {
   using Packed = typename F::Packed;
   using Acc = typename F::Acc;
 
-  [[gnu::noinline]] Problem(const Case& shape, Order order, int panel)
+  [[gnu::noinline]] Problem(const Case& shape, Order a_order, Order b_order, int panel)
       : m(std::max<i64>(shape.m, 0)),
         n(std::max<i64>(shape.n, 0)),
         k(std::max<i64>(shape.k, 0)),
         clear(shape.clear),
         panel(panel),
         random(m * 1000003 + n * 1009 + k),
-        a(m, k, order, shape.a, random),
-        b(k, n, order, shape.b, random),
+        a(m, k, a_order, shape.a, random),
+        b(k, n, b_order, shape.b, random),
         padded_k((k + F::kGroup - 1) / F::kGroup * F::kGroup),
         panel_stride((padded_k * panel + 127) / 64 * 64),
         packed_size((n + panel - 1) / panel * panel_stride),
@@ -212,9 +212,8 @@ struct Problem {
     return std::memcmp(expected.data(), packed.as<char>(), packed_size * sizeof(Packed)) == 0;
   }
 
-  [[gnu::noinline]] void check() const {
+  [[gnu::noinline]] void check_product() const {
     SCOPED_TRACE(testing::Message() << "m " << m << ", n " << n << ", k " << k);
-    ASSERT_TRUE(is_packed_as_documented());
     for (i64 i = 0; i < i64(old_c.size()); ++i) {
       const i64 r = i / c_stride, j = i % c_stride;
       const bool inside = r < m && j < n;
@@ -238,12 +237,77 @@ struct Problem {
 
 template <class F, Order kOrder, bool kClipped, int kPanel, class M, class N, class K>
 void check_extents(M m, N n, K k, const Case& shape, auto... tiles) {
-  const Problem<F> p(shape, kOrder, kPanel);
+  const Problem<F> p(shape, kOrder, kOrder, kPanel);
   auto* packed = p.packed.template as<typename F::Packed>();
   pack<F::kGroup, kPanel>(k, n, p.b.template view<kOrder, kClipped>(), packed, p.panel_stride);
-  gemm<F::kGroup, kPanel>(m, n, k, p.a.template view<kOrder, kClipped>(), packed, p.panel_stride,
-                          p.c.template as<typename F::Acc>(), p.c_stride, p.clear, tiles...);
-  p.check();
+  const auto multiply = [&](auto a) {
+    gemm<F::kGroup, kPanel>(m, n, k, a, packed, p.panel_stride, p.c.template as<typename F::Acc>(),
+                            p.c_stride, p.clear, tiles...);
+  };
+  if constexpr (kOrder == kByColumns) {
+    const i64 stride = gemm_detail::round_up(p.k, kLanes * F::kGroup);
+    const Fenced rows(p.m * stride * sizeof(*packed), false);
+    pack_transposed(m, k, p.a.template view<kOrder, kClipped>(), rows.as<typename F::Packed>(),
+                    stride);
+    multiply(matrix(rows.as<typename F::Packed>(), stride, Fixed<1>{}));
+  } else {
+    multiply(p.a.template view<kOrder, kClipped>());
+  }
+  ASSERT_TRUE(p.is_packed_as_documented());
+  p.check_product();
+}
+
+/// Packs B as its own elements, with NaNs or large numbers in all the padding.
+template <class F>
+std::vector<typename F::Element> panels_of(const Problem<F>& p) {
+  std::vector<typename F::Element> panels(p.packed_size + 1);
+  std::memset(static_cast<void*>(panels.data()), 0x7f + Float<typename F::Acc> * 0x80,
+              panels.size() * sizeof(panels[0]));
+  for (i64 r = 0; r < p.k; ++r) {
+    for (i64 j = 0; j < p.n; ++j) {
+      panels[j / F::kPanel * p.panel_stride +
+             (r / F::kGroup * F::kPanel + j % F::kPanel) * F::kGroup + r % F::kGroup] =
+          cast<typename F::Element>(p.b(r, j));
+    }
+  }
+  return panels;
+}
+
+/// The forms that read B where it lies.
+template <class F>
+void check_in_place(const Case& shape) {
+  using Packed = typename F::Packed;
+  const auto with = [&](const Case& own, Order b_order, auto multiply) {
+    const Problem<F> p(own, kByRows, b_order, F::kPanel);
+    multiply(p, p.a.template view<kByRows, true>(), p.c.template as<typename F::Acc>());
+    p.check_product();
+  };
+  const auto with_panels = [&](auto multiply) {
+    with(shape, kByRows, [&](const auto& p, auto a, auto* c) {
+      const auto memory = panels_of(p);
+      multiply(p, a, panels<F::kGroup, F::kPanel>(memory.data(), p.panel_stride), c);
+    });
+  };
+  with(shape, kByRows, [](const auto& p, auto a, auto* c) {
+    gemm_few_rows<Packed, F::kPanel>(p.m, p.n, p.k, a, p.b.template view<kByRows, true>(), c,
+                                     p.c_stride, p.clear);
+  });
+  with_panels([](const auto& p, auto a, auto b, auto* c) {
+    gemm_few_rows<Packed, F::kPanel>(p.m, p.n, p.k, a, b, c, p.c_stride, p.clear);
+  });
+  with_panels([](const auto& p, auto a, auto b, auto* c) {
+    if constexpr (Same<Packed, typename F::Element>) {
+      gemm(p.m, p.n, p.k, a, b, c, p.c_stride, p.clear);
+    } else {
+      auto* packed = p.packed.template as<Packed>();
+      pack<F::kGroup, F::kPanel>(p.k, p.n, b, packed, p.panel_stride);
+      gemm<F::kGroup, F::kPanel>(p.m, p.n, p.k, a, packed, p.panel_stride, c, p.c_stride, p.clear);
+    }
+  });
+  with({shape.m, shape.n, shape.k, shape.clear}, kByColumns, [](const auto& p, auto, auto* c) {
+    gemm_dots<Packed>(p.m, p.n, p.k, p.a.template view<kByRows, false>(),
+                      p.b.template view<kByColumns, false>(), c, p.c_stride, p.clear);
+  });
 }
 
 template <class F, Order kOrder = kByRows>
@@ -291,6 +355,7 @@ template <class F, Order kOrder>
 void check_chunks() {
   check<F, kOrder>({7, 19, 4200, true});
   check<F, kOrder>({7, 531, 12, true});
+  check<F, kOrder>({531, 3, 70, true});
   check<F, kOrder>({3, 261, 2051, false, {1, 3, 5, 2049}, {600, kFar, 3, 259}});
 }
 
@@ -314,6 +379,28 @@ TEST(Gemm, MultipliesBf16ByRowsAndByColumns) {
 TEST(Gemm, MultipliesI8ExactlyByRowsAndByColumns) {
   check_everything<I8>();
   check_everything<I8, kByColumns>();
+}
+
+template <class F>
+void check_everything_in_place() {
+  std::mt19937_64 random(3);
+  for (int trial = 0; trial < 120; ++trial) {
+    const i64 m = trial < 100 ? 1 + trial % 14 : 64 - random() % 20;
+    const i64 n = 1 + random() % 150, k = random() % (trial % 3 == 0 ? 600 : 70);
+    Case shape{m, n, k, trial % 2 == 0};
+    if (trial % 5 == 0) shape.a = random_window(m, k + 1, random);
+    if (trial % 7 == 0) shape.b = random_window(k + 1, n, random);
+    check_in_place<F>(shape);
+  }
+  check_in_place<F>({5, 13, 8192, true});
+  check_in_place<F>({7, 3, 4107, false});
+}
+
+TEST(Gemm, ReadsBWhereItLies) {
+  check_everything_in_place<F32>();
+  check_everything_in_place<F16>();
+  check_everything_in_place<Bf16>();
+  check_everything_in_place<I8>();
 }
 
 TEST(Gemm, GathersStridedOperands) {

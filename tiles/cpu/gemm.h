@@ -9,6 +9,8 @@
 #pragma once
 
 #include "gemm/blocking.h"
+#include "gemm/dots.h"
+#include "gemm/few_rows.h"
 #include "gemm/matrix.h"
 #include "gemm/micro_kernel.h"
 #include "gemm/pack.h"
@@ -17,27 +19,15 @@
 namespace tw {
 namespace gemm_detail {
 
-template <class Acc>
-TW_INLINE void fill_zeros(i64 m, i64 n, Acc* c, i64 c_stride) {
-  for (i64 r = 0; r < m; ++r) {
-    for (i64 j = 0; j < n; j += kLanes) {
-      store(c + r * c_stride + j, splat(Acc(0)), lanes_below(n - j));
-    }
-  }
-}
-
 /// A chunk of a packed B of N columns in all.
 template <class Packed, int kPanel, class N, class K>
 struct Chunk {
-  using Acc = typename Dot<Packed>::Acc;
-
-  const Packed* data;
-  i64 panel_stride;
+  Panels<Packed, kGroupOf<Packed>, kPanel> panels;
   K k;
   i64 columns;
 
-  TW_INLINE const Acc* column(u64 j) const {
-    return reinterpret_cast<const Acc*>(data + i64(j / kPanel) * panel_stride) + j % kPanel;
+  TW_INLINE PanelReader<Packed, Packed, kPanel> column(i64 j) const {
+    return {panels.from(0, j).data};
   }
 };
 
@@ -49,30 +39,32 @@ template <class M, class Source, class Packed, int kPanel, class N, class K, cla
           class CStride>
 TW_INLINE void multiply_chunk(M m, const Source& a, const Chunk<Packed, kPanel, N, K>& b, Acc* c,
                               CStride c_stride, Job<Acc>& job) {
-  constexpr bool kBiased = Dot<Packed>::kBiasesA;
+  constexpr bool kBiased = Dot<Packed>::kIsBiased;
   alignas(64) i32 excess[kBiased ? kChunkColumns<kPanel> : 1];
   if constexpr (kBiased) {
     for_each_block<kPanel, N>(b.columns, [&]<class Width>(Width, i64 j) TW_INLINE_LAMBDA {
-      sum_excess<Packed, Width::kVectors, kPanel>(b.column(j), b.k, excess + j);
+      sum_columns_excess<Packed, Width::kVectors>(b.column(j), b.k, excess + j);
     });
   }
   constexpr int kTallest = kStripRows<Acc, kPanel>;
   using Rows = Strips<kTallest, M>;
-  using Reader = StripReader<Packed, kTallest, Source::kColumnMajor>;
-  Reader reader;
+  alignas(64) Packed staged[kTallest * kChunk<Packed>];
   for (i64 row = 0; row < m;) {
     const i64 rows = Rows::height(row, m);
-    const Strip strip = reader.read(a, m, b.k, row, rows);
+    const Strip strip = strip_of<kGroupOf<Packed>, kBiased>(rows, b.k, a.from(row, 0), staged);
     const i64 ahead = row + kStripsAhead * rows;
-    if (Source::kRowMajor && ahead < m) job.later = reinterpret_cast<const char*>(a.at(ahead, 0));
+    if (Source::kRowMajor && ahead < m) {
+      constexpr i64 kBytes = sizeof(typename Source::Element);
+      job.fetcher.follow(a.at(ahead, 0), a.row_stride * kBytes,
+                         kStepsPerTurn * kGroupOf<Packed> * kBytes);
+    }
     Rows::with_fixed(rows, [&]<i64 kRows>(Fixed<kRows>) TW_INLINE_LAMBDA {
       for_each_block<kPanel, N>(b.columns, [&]<class Width>(Width, i64 j) TW_INLINE_LAMBDA {
         job.c = c + row * c_stride + j;
         if constexpr (Width::kMasked) job.columns = b.columns - j;
         if constexpr (kBiased) job.excess = excess + j;
-        micro_kernel<Packed, kRows, Width, kPanel, Reader::kStep>(job, strip, b.column(j), b.k,
-                                                                  c_stride);
-        job.later = nullptr;
+        micro_kernel<Packed, kRows, Width>(job, strip, b.column(j), b.k, c_stride);
+        job.fetcher.follow(nullptr, 0, 0);
       });
     });
     row += rows;
@@ -86,7 +78,8 @@ TW_INLINE void multiply_chunk(M m, const Source& a, const Chunk<Packed, kPanel, 
 /// Touches no other cell of `c`, which must not overlap an operand. An extent below 1 means none.
 /// Integer sums wrap. If k is no multiple of kGroup, `b` must have been packed with the same k.
 /// `a` is read in place where it can be, and otherwise converted a few rows at a time in under
-/// 48 KiB of stack. The `upcoming` tiles are prefetched along the way.
+/// 24 KiB of stack; that is slow unless its columns are adjacent. The `upcoming` tiles are
+/// prefetched along the way.
 template <int kGroup, int kPanel, class M, class N, class K, class Source, class Packed,
           class PanelStride, class Acc, class RowStride, Same<Upcoming>... Tiles>
 TW_OUT_OF_LINE void gemm(M m, N n, K k, Source a, const Packed* b, PanelStride panel_stride, Acc* c,
@@ -94,28 +87,43 @@ TW_OUT_OF_LINE void gemm(M m, N n, K k, Source a, const Packed* b, PanelStride p
   using namespace gemm_detail;
   static_assert(kGroup == kGroupOf<Packed> && kPanel % kLanes == 0);
   static_assert(Same<Acc, typename Dot<Packed>::Acc>);
-  if (m <= 0 || n <= 0) return;
-  if (k <= 0) {
-    if (clear) fill_zeros(m, n, c, c_stride);
-    return;
-  }
+  if (is_trivial(m, n, k, c, c_stride, clear)) return;
   constexpr i64 kColumns = kChunkColumns<kPanel>;
-  constexpr i64 kElementBytes = sizeof(typename Source::Element);
   const i64 turns = divide_up(m, kStripRows<Acc, kPanel>) * divide_up(n, kPanel) *
                     divide_up(k, kGroup * kStepsPerTurn);
   Upcoming tiles[] = {worth_fetching(upcoming, Source::kRowMajor)..., {}};
-  Job<Acc> job{.clear = clear,
-               .row_bytes = a.row_stride * kElementBytes,
-               .turn_bytes = kStepsPerTurn * kGroup * kElementBytes,
-               .upcoming = Prefetcher(tiles, sizeof...(Tiles), turns)};
+  Job<Acc> job{.clear = clear, .fetcher = Prefetcher(tiles, sizeof...(Tiles), turns)};
   for_each_chunk<Packed>(k, [&]<class Count>(i64 depth, Count count) TW_INLINE_LAMBDA {
     for (i64 j = 0; j < n; j += kColumns) {
-      const Chunk<Packed, kPanel, N, Count> chunk{b + j / kPanel * panel_stride + depth * kPanel,
-                                                  panel_stride, count, smaller(kColumns, n - j)};
+      const Chunk<Packed, kPanel, N, Count> chunk{
+          panels<kGroup, kPanel>(b, panel_stride).from(depth, j), count, smaller(kColumns, n - j)};
       multiply_chunk(m, a.from(0, depth), chunk, c + j, c_stride, job);
     }
     job.clear = false;
   });
+}
+
+/// The same for a `b` that another has laid out.
+template <class M, class N, class K, class Source, class Packed, int kGroup, int kPanel, class Acc,
+          class RowStride, Same<Upcoming>... Tiles>
+TW_INLINE void gemm(M m, N n, K k, Source a, Panels<Packed, kGroup, kPanel> b, Acc* c,
+                    RowStride c_stride, bool clear, Tiles... upcoming) {
+  using namespace gemm_detail;
+  if constexpr (kGroup == 1 || always_multiple<K>(kGroup)) {
+    gemm<kGroup, kPanel>(m, n, k, a, b.data, b.panel_stride, c, c_stride, clear, upcoming...);
+  } else {
+    const i64 rest = larger(k, 0) % kGroup;
+    gemm<kGroup, kPanel>(m, i64{n}, k - rest, a, b.data, b.panel_stride, c, c_stride, clear,
+                         upcoming...);
+    // What follows row k in its word must not meet A's padding.
+    for (i64 j = 0; rest > 0 && j < n; j += kPanel) {
+      alignas(64) Packed last[kGroup * kPanel];
+      const i64 width = smaller(kPanel, n - j);
+      pack<kGroup, kPanel>(rest, width, b.from(k - rest, j), last, 0);
+      gemm<kGroup, kPanel>(m, width, rest, a.from(0, k - rest), static_cast<const Packed*>(last),
+                           i64{0}, c + j, c_stride, false, Tiles{}...);
+    }
+  }
 }
 
 }  // namespace tw

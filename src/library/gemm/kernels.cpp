@@ -24,7 +24,7 @@ Entry as_compiled(Entry entry, const Architecture& target) {
   if (target.kind != Architecture::Kind::cpu) return entry;
   Extents& tile = entry.schedule.outer;
   if (!has_few_rows(entry.schedule.strategy)) tile.m = 0;
-  tile.n = std::min(tile.n, kNarrow);
+  tile.n = std::min(tile.n, kColumnUnit);
   entry.schedule.inner = {tile.m, tile.n, entry.schedule.inner.k};
   return entry;
 }
@@ -42,8 +42,11 @@ std::vector<Argument> arguments(const Entry& entry, const Extents& size, std::in
   const Operation& operation = entry.operation;
   std::vector<Argument> all;
   all.reserve(13);
+  const Extents& tile = entry.schedule.outer;
+  const bool grouped = operation.form == Form::grouped_rows;
   for (const std::int64_t scalar :
-       {count, size.m, size.n, size.k, entry.schedule.outer.m, entry.schedule.outer.n}) {
+       {count, size.m, size.n, size.k, grouped ? tile.m : even_tile(size.m, tile.m, kRowUnit),
+        even_tile(size.n, tile.n, kColumnUnit)}) {
     all.emplace_back(scalar);
   }
   all.emplace_back(as_stored(operands.a, operation.a.order));
@@ -52,7 +55,7 @@ std::vector<Argument> arguments(const Entry& entry, const Extents& size, std::in
   if (operation.bias) all.emplace_back(operands.bias);
   if (operation.scale) all.emplace_back(operands.scale);
   if (operation.token_scale) all.emplace_back(operands.token_scale);
-  if (operation.form == Form::grouped_rows) all.emplace_back(operands.offsets);
+  if (grouped) all.emplace_back(operands.offsets);
   return all;
 }
 
@@ -67,9 +70,9 @@ const Kernel& converter(DType dtype, Order from, Order to, Target runner) {
   static KernelTable<std::tuple<DType, Order, Order, Target, std::int64_t>> table;
   return table.get({dtype, from, to, runner, format_key(dtype)}, [&] {
     Builder builder("convert_layout");
-    const Expr count = builder.scalar("count", DType::int64);
-    const Expr rows = builder.scalar("rows", DType::int64);
-    const Expr columns = builder.scalar("columns", DType::int64);
+    const Expr count = builder.size("count");
+    const Expr rows = builder.size("rows");
+    const Expr columns = builder.size("columns");
     const Matrices source = Matrices::tensor(builder, "from", {dtype, from}, count, rows, columns);
     source.copy_to(builder, Matrices::tensor(builder, "to", {dtype, to}, count, rows, columns));
     return compile(builder.finish(), {.target = runner});

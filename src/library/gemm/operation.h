@@ -23,24 +23,16 @@ inline bool has_few_rows(Strategy strategy) {
 /// How the CPU at hand multiplies matrices of this dtype.
 PackedFormat cpu_format(DType dtype);
 
-/// On a CPU, a tile with fewer columns than this has a program of its own.
-inline constexpr std::int64_t kNarrow = 64;
-/// A CPU cuts the rows into multiples of its micro-kernels' height.
+/// A CPU cuts the output into multiples of these, which suit its micro-kernels. A narrower tile has
+/// a program of its own.
 inline constexpr std::int64_t kRowUnit = 6;
+inline constexpr std::int64_t kColumnUnit = 64;
 
 /// The least multiple of `unit` that cuts `extent` into as few tiles as `most` does.
-template <class Size>
-Size even_tile(const Size& extent, const Size& most, std::int64_t unit) {
-  using std::max;
-  const auto divide_up = [](const Size& a, const Size& b) {
-    if constexpr (std::is_same_v<Size, Expr>) {
-      return ceildiv(a, b);
-    } else {
-      return (a + b - 1) / b;
-    }
-  };
-  const Size tiles = max(divide_up(extent, max(most, Size{1})), Size{1});
-  return max(divide_up(extent, tiles * unit), Size{1}) * unit;
+inline std::int64_t even_tile(std::int64_t extent, std::int64_t most, std::int64_t unit) {
+  if (extent <= 0 || most <= 0) return unit;
+  const std::int64_t tiles = (extent - 1) / most + 1;
+  return ((extent - 1) / (tiles * unit) + 1) * unit;
 }
 
 }  // namespace tilewright::gemm

@@ -38,12 +38,12 @@ class ProductProgram {
         target_(target),
         grouped_(operation_.form == Form::grouped_rows),
         builder_(grouped_ ? "grouped_matmul" : "matmul"),
-        count_(size("count")),
-        m_(size("m")),
-        n_(size("n")),
-        k_(size("k")),
-        tile_m_(tile_height(size("tile_m"))),
-        tile_n_(tile_width(size("tile_n"))),
+        count_(builder_.size("count")),
+        m_(builder_.size("m")),
+        n_(builder_.size("n")),
+        k_(builder_.size("k")),
+        tile_m_(tile_height(builder_.size("tile_m"))),
+        tile_n_(tile_width(builder_.size("tile_n"))),
         a_(Matrices::tensor(builder_, "a", operation_.a, grouped_ ? 1 : count_, m_, k_)),
         b_(Matrices::tensor(builder_, "b", operation_.b, count_, k_, n_)),
         epilogue_(builder_, operation_, grouped_ ? 1 : count_, m_, n_) {}
@@ -66,19 +66,17 @@ class ProductProgram {
   }
 
  private:
-  Expr size(const char* name) { return builder_.scalar(name, DType::int64); }
-
   // On a CPU, tile sizes cost nothing as run-time values, so one binary serves them all. Only the
   // bounds that change the code are fixed.
 
   [[nodiscard]] Expr tile_height(const Expr& asked) const {
     if (target_.kind != Kind::cpu || has_few_rows(schedule_.strategy)) return schedule_.outer.m;
-    return grouped_ ? max(asked, 1) : even_tile(m_, asked, kRowUnit);
+    return max(asked, 1);
   }
 
   [[nodiscard]] Expr tile_width(const Expr& asked) const {
-    if (target_.kind != Kind::cpu || schedule_.outer.n < kNarrow) return schedule_.outer.n;
-    return even_tile(n_, asked, cpu_format(operation_.b.dtype).panel);
+    if (target_.kind != Kind::cpu || schedule_.outer.n < kColumnUnit) return schedule_.outer.n;
+    return max(floordiv(asked, kColumnUnit), 1) * kColumnUnit;
   }
 
   [[nodiscard]] Matrix fractal(const Matrix& matrix) const {
@@ -92,7 +90,7 @@ class ProductProgram {
 
   [[nodiscard]] Matrix best_b() const {
     if (target_.kind != Kind::cpu) return fractal(operation_.b);
-    return {operation_.b.dtype, schedule_.outer.n < kNarrow ? Order::column : Order::packed};
+    return {operation_.b.dtype, schedule_.outer.n < kColumnUnit ? Order::column : Order::packed};
   }
 
   Matrices repacked(const Matrices& from, const char* name, const Matrix& as, const Expr& count) {

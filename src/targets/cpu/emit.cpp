@@ -102,7 +102,7 @@ class Emitter {
           const std::string& b = out_.name(block);
           out_.braced(cat("for (i64 ", b, " = first; ", b, " < last; ++", b, ')'), [&] {
             exprs_.declare_block_indices(launch, block);
-            StmtPrinter(out_, module_.sites, isa_.lanes()).print(body);
+            StmtPrinter(out_, module_.sites, isa_).print(body);
           });
           out_.line("return kFinished;");
         });

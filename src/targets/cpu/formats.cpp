@@ -2,7 +2,19 @@
 
 #include <algorithm>
 
+#include "analysis/facts.h"
+
 namespace tilewright::cpu {
+namespace {
+
+/// tw::gemm_detail::kFewRows
+constexpr std::int64_t kFewRows = 64;
+/// In shorter rows, adding up the lanes of each dot product costs more than packing.
+constexpr std::int64_t kLongRowBytes = 2048;
+
+std::int64_t most(const Axis& axis) { return Facts().range(axis.extent).high; }
+
+}  // namespace
 
 PackedFormat packed_format(DType a, DType b, DType sum, const Isa& isa, const Expr& columns) {
   const bool x86 = isa.family != Family::neon && isa.family != Family::portable;
@@ -19,6 +31,35 @@ PackedFormat packed_format(DType a, DType b, DType sum, const Isa& isa, const Ex
     return {DType::int16, 2, panel};
   }
   return {sum, 1, panel};
+}
+
+PackedFormat packed_format(const TileOp& gemm, const Isa& isa, const Expr& columns) {
+  return packed_format(gemm.inputs[0].buffer->dtype, gemm.inputs[1].buffer->dtype,
+                       compute_type(gemm.output.buffer->dtype), isa, columns);
+}
+
+bool works_in_place(const TileOp& gemm, const Isa& isa) {
+  const Region& a = gemm.inputs[0];
+  const Region& b = gemm.inputs[1];
+  const DType dtype = b.buffer->dtype;
+  const bool few_rows = most(a.axes[0]) <= kFewRows;
+  if (size_of(gemm.output.buffer->dtype) != 4) return false;
+  if (b.buffer.is_blocked()) return few_rows || dtype == packed_format(gemm, isa).dtype;
+  if (b.stride(b.axes[1]).equals(1)) return few_rows && most(b.axes[1]) > kFewRows;
+  const bool along_k = a.stride(a.axes[1]).equals(1) && b.stride(b.axes[0]).equals(1) &&
+                       a.buffer->dtype == dtype && !a.clipped && !b.clipped;
+  return along_k && (few_rows || most(b.axes[1]) < kFewRows) &&
+         most(a.axes[1]) >= kLongRowBytes / size_of(dtype);
+}
+
+GemmForm form_of(const TileOp& gemm, const Isa& isa) {
+  const Region& b = gemm.inputs[1];
+  if (!b.buffer.is_tensor()) return GemmForm::panels;
+  if (!b.buffer.is_blocked()) {
+    return b.stride(b.axes[1]).equals(1) ? GemmForm::few_rows : GemmForm::dots;
+  }
+  const bool converts = b.buffer->dtype != packed_format(gemm, isa).dtype;
+  return converts || most(gemm.output.axes[0]) <= kFewRows ? GemmForm::few_rows : GemmForm::panels;
 }
 
 }  // namespace tilewright::cpu

@@ -9,4 +9,17 @@ namespace tilewright::cpu {
 /// of `columns` may narrow its panel.
 PackedFormat packed_format(DType a, DType b, DType sum, const Isa& isa, const Expr& columns = {});
 
+/// The same for a gemm.
+PackedFormat packed_format(const TileOp& gemm, const Isa& isa, const Expr& columns = {});
+
+/// Whether a gemm is better off reading its B, a tensor, than a packed copy of it. If B is blocked,
+/// it must be laid out as that copy would be.
+bool works_in_place(const TileOp& gemm, const Isa& isa);
+
+/// The functions of tiles/cpu/gemm.h.
+enum class GemmForm : std::uint8_t { panels, few_rows, dots };
+
+/// For a gemm that has a packed B, or works in place.
+GemmForm form_of(const TileOp& gemm, const Isa& isa);
+
 }  // namespace tilewright::cpu

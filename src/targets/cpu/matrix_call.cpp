@@ -2,6 +2,7 @@
 
 #include "analysis/effects.h"
 #include "analysis/facts.h"
+#include "targets/cpu/formats.h"
 #include "targets/cpu/stmt_printer.h"
 
 namespace tilewright::cpu {
@@ -13,7 +14,11 @@ class MatrixCall {
 
   std::string pack(const TileOp& op) {
     const Region& source = op.inputs[0];
-    return call("pack", op.output, {extents(source), matrix(source), packed(op.output)});
+    if (const Region& to = op.output; !to.buffer.is_blocked()) {
+      return call("pack_transposed", {extents(source), matrix(source), corner(to),
+                                      exprs_.number(to.stride(to.axes[0]))});
+    }
+    return call("pack" + blocks(op.output), {extents(source), operand(source), packed(op.output)});
   }
 
   std::string transpose(const TileOp& op) {
@@ -25,28 +30,42 @@ class MatrixCall {
     return cat("transpose(", join(arguments, std::identity()), ')');
   }
 
-  std::string gemm(const TileOp& op) {
+  std::string gemm(const TileOp& op, const Isa& isa) {
     const Region& a = op.inputs[0];
+    const Region& b = op.inputs[1];
     const Region& c = op.output;
     std::vector<std::string> arguments{extents(c),
                                        exprs_.number(a.axes[1].extent),
                                        matrix(a),
-                                       packed(op.inputs[1]),
+                                       b.buffer.is_tensor() ? operand(b) : packed(b),
                                        corner(c),
                                        exprs_.number(c.stride(c.axes[0])),
                                        exprs_.scalar(!op.accumulate)};
+    const GemmForm form = form_of(op, isa);
+    const PackedFormat format = packed_format(op, isa);
+    const char* type = type_name(format.dtype);
+    if (form == GemmForm::dots) return call(cat("gemm_dots<", type, '>'), arguments);
+    if (form == GemmForm::few_rows) {
+      const std::int64_t panel = b.buffer.is_blocked() ? step(b, 1).block : format.panel;
+      return call(cat("gemm_few_rows<", type, ", ", panel, '>'), arguments);
+    }
     for (int i = 0; i < std::ssize(op.upcoming); ++i) {
       arguments.push_back(upcoming(op.upcoming[i], i < op.streamed));
     }
-    return call("gemm", op.inputs[1], arguments);
+    return call(b.buffer.is_tensor() ? "gemm" : "gemm" + blocks(b), arguments);
   }
 
  private:
-  static std::string call(const char* function, const Region& packed,
-                          const std::vector<std::string>& arguments) {
-    const Layout& layout = packed.buffer->layout;
-    return cat(function, '<', layout[0].block, ", ", layout[1].block, ">(",
-               join(arguments, std::identity()), ')');
+  static std::string call(const std::string& function, const std::vector<std::string>& arguments) {
+    return cat(function, '(', join(arguments, std::identity()), ')');
+  }
+
+  static const Stride& step(const Region& region, int axis) {
+    return region.buffer->layout[region.axes[axis].dim];
+  }
+
+  static std::string blocks(const Region& packed) {
+    return cat('<', step(packed, 0).block, ", ", step(packed, 1).block, '>');
   }
 
   std::string list(const Exprs& values) {
@@ -61,7 +80,12 @@ class MatrixCall {
 
   std::string packed(const Region& region) {
     const std::string start = corner(region);
-    return cat(start, ", ", exprs_.number(region.buffer->layout[1].stride));
+    return cat(start, ", ", exprs_.number(step(region, 1).stride));
+  }
+
+  std::string operand(const Region& region) {
+    return region.buffer.is_blocked() ? call("panels" + blocks(region), {packed(region)})
+                                      : matrix(region);
   }
 
   std::string matrix(const Region& region) {
@@ -86,11 +110,17 @@ class MatrixCall {
   }
 
   std::string upcoming(const Region& region, bool streamed) {
+    const int bytes = size_of(region.buffer->dtype);
+    const std::string start = corner(region);
+    if (region.buffer.is_blocked()) {
+      const Stride& panel = step(region, 1);
+      return call("upcoming", {start, list({ceildiv(region.axes[1].extent, panel.block),
+                                            region.axes[0].extent * panel.block * bytes,
+                                            panel.stride * bytes, false})});
+    }
     const bool by_rows = region.stride(region.axes[1]).equals(1);
     const Axis& run = region.axes[by_rows ? 1 : 0];
     const Axis& across = region.axes[by_rows ? 0 : 1];
-    const int bytes = size_of(region.buffer->dtype);
-    const std::string start = corner(region);
     return cat("upcoming(", start, ", ",
                list({across.extent, run.extent * bytes, region.stride(across) * bytes,
                      streamed && by_rows}),
@@ -102,9 +132,9 @@ class MatrixCall {
 
 }  // namespace
 
-std::string matrix_call(const TileOp& op, ExprPrinter& exprs) {
+std::string matrix_call(const TileOp& op, ExprPrinter& exprs, const Isa& isa) {
   if (op.kind == TileOpKind::pack) return MatrixCall(exprs).pack(op);
-  if (op.kind == TileOpKind::gemm) return MatrixCall(exprs).gemm(op);
+  if (op.kind == TileOpKind::gemm) return MatrixCall(exprs).gemm(op, isa);
   if (op.kind == TileOpKind::copy) return MatrixCall(exprs).transpose(op);
   throw InternalError("a tile operation was left unexpanded in a CPU program");
 }

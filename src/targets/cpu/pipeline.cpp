@@ -10,12 +10,12 @@ void optimize_tile_ops(Block& body, const Facts& facts, const Isa& isa) {
   insert_checks(body, facts);
   simplify(body, facts);
   pack_operands(body, facts, [&](const TileOp& gemm, const Expr& columns) {
-    return packed_format(gemm.inputs[0].buffer->dtype, gemm.inputs[1].buffer->dtype,
-                         compute_type(gemm.output.buffer->dtype), isa, columns);
+    return packed_format(gemm, isa, columns);
   });
   forward_tiles(body, facts);
   zero_tiles(body, facts);
   simplify(body, facts);
+  settle_operands(body, facts, [&](const TileOp& gemm) { return works_in_place(gemm, isa); });
   prefetch_tiles(body);
 }
 

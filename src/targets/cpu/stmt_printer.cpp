@@ -75,7 +75,7 @@ void StmtPrinter::print(const Store& store) {
             ", ", value, mask_.argument(), ");");
 }
 
-void StmtPrinter::print(const TileOp& op) { out_.line(matrix_call(op, exprs_), ';'); }
+void StmtPrinter::print(const TileOp& op) { out_.line(matrix_call(op, exprs_, isa_), ';'); }
 
 void StmtPrinter::print(const For& loop) {
   for (const auto& [result, combine] : loop.reductions) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "targets/cpu/expr_printer.h"
+#include "targets/cpu/isa.h"
 
 namespace tilewright::cpu {
 
@@ -10,8 +11,8 @@ namespace tilewright::cpu {
 class StmtPrinter {
  public:
   /// Statements that call back or can fail are appended to `sites`.
-  StmtPrinter(SourceWriter& out, std::vector<Stmt>& sites, int lanes)
-      : out_(out), exprs_(out), sites_(sites), lanes_(lanes) {}
+  StmtPrinter(SourceWriter& out, std::vector<Stmt>& sites, const Isa& isa)
+      : out_(out), exprs_(out), sites_(sites), isa_(isa), lanes_(isa.lanes()) {}
 
   void print(const Block& block);
 
@@ -44,6 +45,7 @@ class StmtPrinter {
   SourceWriter& out_;
   ExprPrinter exprs_;
   std::vector<Stmt>& sites_;
+  const Isa& isa_;
   int lanes_;
   const Stmt* current_ = nullptr;
   Mask mask_;
@@ -58,6 +60,6 @@ class StmtPrinter {
 std::string stream_name(SourceWriter& out, const Buffer& tensor);
 
 /// The call to tiles/cpu for a gemm, a pack or a transposing copy.
-std::string matrix_call(const TileOp& op, ExprPrinter& exprs);
+std::string matrix_call(const TileOp& op, ExprPrinter& exprs, const Isa& isa);
 
 }  // namespace tilewright::cpu

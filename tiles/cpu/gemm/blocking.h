@@ -1,7 +1,7 @@
 /// How a product is cut into the blocks that micro-kernels compute.
 ///
 /// Each shape of block is one more micro-kernel to compile. Fixed extents get the shapes that fit
-/// them exactly, at most four; run-time extents share eight.
+/// them exactly, at most four; run-time extents share twelve.
 #pragma once
 
 #include "matrix.h"
@@ -19,6 +19,9 @@ constexpr int kRegisters = 16;
 template <class Acc, int kPanel>
 constexpr int kStripRows = smaller(8, (kRegisters - 2) / (kPanel * sizeof(Acc) / (4 * kLanes)) - 1);
 
+/// The most rows of the small operand, in the forms that pack nothing.
+constexpr i64 kFewRows = 64;
+
 /// The columns of a chunk of B. With kChunk rows it is 512 KiB, and stays in L2 for every strip.
 template <int kPanel>
 constexpr i64 kChunkColumns = round_up(256, kPanel);
@@ -26,6 +29,11 @@ constexpr i64 kChunkColumns = round_up(256, kPanel);
 /// Cuts a run-time number of rows into strips of kTallest, and the rest into 4, 2 and 1.
 template <int kTallest, class M>
 struct Strips {
+  static i64 count(i64 m) {
+    const i64 rest = m % kTallest;
+    return m / kTallest + rest / 4 + rest % 4 / 2 + rest % 2;
+  }
+
   static i64 height(i64 row, i64 m) {
     const i64 left = m - row;
     return left >= kTallest ? kTallest : left >= 4 ? 4 : smaller(left, 2);
@@ -49,6 +57,7 @@ struct Strips<kTallest, Fixed<kM>> {
   static constexpr i64 kCount = divide_up(kRows, kTallest);
   static constexpr i64 kTall = divide_up(kRows, kCount), kShort = kRows / kCount;
 
+  static i64 count(i64 /*m*/) { return kCount; }
   static i64 height(i64 row, i64 /*m*/) { return row < kRows % kCount * kTall ? kTall : kShort; }
 
   template <class Use>
@@ -76,6 +85,9 @@ TW_INLINE void for_each_block(i64 columns, Use use) {
     }
   }
   if constexpr (!kIsFixed<N>) {
+    if constexpr (kPanel > 2 * kLanes) {
+      for (; column + kLanes < columns; column += 2 * kLanes) use(BlockWidth<2, true>{}, column);
+    }
     for (; column < columns; column += kLanes) use(BlockWidth<1, true>{}, column);
   } else if constexpr (constexpr i64 kRest = N{} % kPanel; kRest > 0) {
     if (column < columns) use(BlockWidth<divide_up(kRest, kLanes), kRest % kLanes != 0>{}, column);

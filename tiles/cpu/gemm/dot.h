@@ -12,13 +12,13 @@ template <class Packed>
 constexpr int kGroupOf = sizeof(Word<Packed>) / sizeof(Packed);
 
 /// Says how a format is multiplied. `add(sum, a, b)` adds to each lane of `sum` the dot product of
-/// the words in that lane of `a` and `b`, which it takes as the bits of an Acc. Where kBiasesA, the
-/// instruction takes `a` as unsigned, and is given a + 128.
+/// the words in that lane of `a` and `b`, which it takes as the bits of an Acc. Where kIsBiased,
+/// the instruction takes `a` as unsigned, and is given a + 128.
 template <class Packed>
 struct Dot {
   static_assert(kGroupOf<Packed> == 1, "this instruction set cannot multiply this format");
   using Acc = Packed;
-  static constexpr bool kBiasesA = false;
+  static constexpr bool kIsBiased = false;
 
   static TW_INLINE Vec<Acc> add(Vec<Acc> sum, Vec<Acc> a, Vec<Acc> b) {
     if constexpr (Float<Acc>) {
@@ -30,11 +30,11 @@ struct Dot {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): assembly takes only bare strings.
-#define TW_DOT(Packed, Sum, biases_a, instruction, constraint)                     \
+#define TW_DOT(Packed, Sum, is_biased, instruction, constraint)                    \
   template <>                                                                      \
   struct Dot<Packed> {                                                             \
     using Acc = Sum;                                                               \
-    static constexpr bool kBiasesA = biases_a;                                     \
+    static constexpr bool kIsBiased = is_biased;                                   \
     static TW_INLINE Vec<Acc> add(Vec<Acc> sum, Vec<Acc> a, Vec<Acc> b) {          \
       asm(instruction : "+" constraint(sum.r) : constraint(a.r), constraint(b.r)); \
       return sum;                                                                  \
@@ -58,7 +58,7 @@ TW_DOT(i16, i32, false, "vpdpwssd %2, %1, %0", "v");
 template <>
 struct Dot<i16> {
   using Acc = i32;
-  static constexpr bool kBiasesA = false;
+  static constexpr bool kIsBiased = false;
 
   static TW_INLINE Vec<i32> add(Vec<i32> sum, Vec<i32> a, Vec<i32> b) {
     // One statement, so that the compiler keeps one product alive at a time and spills no sum.

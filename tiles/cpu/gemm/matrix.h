@@ -105,7 +105,32 @@ Matrix<T, RowStride, ColStride, gemm_detail::Span> matrix(const T* data, RowStri
           {larger(col_begin, 0), larger(col_end, 0)}};
 }
 
+/// A matrix in memory with the layout that `pack` makes, whose padding may hold anything.
+template <class T, int kGroup, int kPanel>
+struct Panels {
+  using Element = T;
+
+  const T* data;
+  i64 panel_stride;
+
+  bool holds(i64 /*m*/, i64 /*n*/) const { return true; }
+  /// Row r must start a group. Unless column c starts a panel, the result ends with its panel.
+  Panels from(u64 r, u64 c) const {
+    return {data + i64(c / kPanel) * panel_stride + r * kPanel + c % kPanel * kGroup, panel_stride};
+  }
+};
+
+template <int kGroup, int kPanel, class T>
+Panels<T, kGroup, kPanel> panels(const T* data, i64 panel_stride) {
+  return {data, panel_stride};
+}
+
 namespace gemm_detail {
+
+template <class Source>
+inline constexpr bool kIsPanels = false;
+template <class T, int kGroup, int kPanel>
+inline constexpr bool kIsPanels<Panels<T, kGroup, kPanel>> = true;
 
 /// Reads the lanes in `lanes` one by one, `stride` elements apart. The others are zero.
 template <class T>

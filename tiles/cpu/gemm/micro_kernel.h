@@ -2,22 +2,18 @@
 #pragma once
 
 #include "dot.h"
-#include "pack.h"
 #include "prefetch.h"
+#include "readers.h"
 
 namespace tw::gemm_detail {
 
-/// A step multiplies one word of each row of A. Prefetches go out once in this many steps, in which
-/// a row advances by a cache line.
-constexpr i64 kStepsPerTurn = 16;
-
-/// Hides a run-time step from the optimizer, which would work out the address of every vector of
-/// a block ahead of time, and spill them.
-template <class T, class Stride>
-TW_INLINE T* next_row(T* row, Stride stride) {
-  row += stride;
-  if constexpr (!kIsFixed<Stride>) asm volatile("" : "+r"(row));
-  return row;
+/// Emits nothing, but keeps a value in its register up to here. Otherwise GCC copies the sums
+/// that pass through assembly from one register to another at every step.
+template <class Acc>
+TW_INLINE void hold([[maybe_unused]] Vec<Acc>& value) {
+#ifdef __SSE2__
+  if constexpr (sizeof(Acc) == 4) asm volatile("" : "+v"(value.r));
+#endif
 }
 
 /// The sums of a block of C. If kMasked, only the lanes in `last` of a row's last vector exist.
@@ -32,28 +28,30 @@ class Sums {
 
   TW_INLINE Sums() { TW_EACH_SUM at_[r][v] = splat(Acc(0)); }
 
-  /// Starts every row at minus `excess`.
+  /// Starts at minus the `excess` of each row, or else of each column.
+  template <bool kOfRows>
   TW_INLINE void start_below(const Acc* excess) {
-    TW_EACH_SUM at_[r][v] = -load(excess + v * kLanes);
+    TW_EACH_SUM at_[r][v] = -(kOfRows ? splat(excess[r]) : load(excess + v * kLanes));
   }
 
-  /// One step: the words at `a`, `a_stride` bytes apart, times the row of words at `b`.
-  TW_INLINE void add_products(const char* a, i64 a_stride, const Acc* b) {
+  /// One step: the words at `a`, `a_stride` bytes apart, times the next row of words of `b`.
+  template <class Reader>
+  TW_INLINE void add_products(const char* a, i64 a_stride, Reader& b) {
     Vec<Acc> row[kVectors];
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) row[v] = load(b + v * kLanes);
+    b.template next<kVectors>(row);
     TW_EACH_SUM {
       const Vec<Acc> word = splat(read_unaligned<Acc>(a + r * a_stride));
-      at_[r][v] = Dot<Packed>::add(at_[r][v], word, row[v]);
+      at_[r][v] = Reader::kBiased ? Dot<Packed>::add(at_[r][v], row[v], word)
+                                  : Dot<Packed>::add(at_[r][v], word, row[v]);
       // There is no register to load the next word any sooner.
       if (v == kVectors - 1) forget_memory();
     }
 #pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) hold(row[v]);
+    for (int v = 0; v < kVectors; ++v) hold_words(row[v]);
   }
 
   /// Call this after the last step.
-  TW_INLINE void settle() { TW_EACH_SUM hold(at_[r][v]); }
+  TW_INLINE void settle() { TW_EACH_SUM hold_words(at_[r][v]); }
 
   template <class Stride>
   TW_INLINE void add_cells(const Acc* c, Stride stride, Vec<bool> last) {
@@ -76,61 +74,47 @@ class Sums {
 #undef TW_EACH_SUM
 
  private:
-  /// Emits nothing, but keeps a value in its register up to here. Otherwise GCC copies the sums
-  /// that pass through assembly from one register to another at every step.
-  static TW_INLINE void hold([[maybe_unused]] Vec<Acc>& value) {
-#ifdef __SSE2__
-    if constexpr (kGroupOf < Packed >> 1) asm volatile("" : "+v"(value.r));
-#endif
+  static TW_INLINE void hold_words(Vec<Acc>& value) {
+    if constexpr (kGroupOf<Packed> != 1) hold(value);
   }
 
   Vec<Acc> at_[kRows][kVectors];
 };
 
 /// The operands of a micro-kernel that it needs too seldom to give them registers.
-template <class Acc>
+template <class Acc, class Fetcher = Prefetcher>
 struct Job {
   Acc* c = nullptr;
   bool clear;
   /// The columns from `c` on.
   i64 columns = 0;
-  /// For each of them, what the bias of A adds to its sums.
+  /// What the bias adds to the sums: of each of those if A has it, and of each row if B has.
   const i32* excess = nullptr;
-  /// A strip of A to prefetch, or null; and the bytes between its rows, and between turns.
-  const char* later = nullptr;
-  i64 row_bytes, turn_bytes;
-  Prefetcher upcoming;
+  Fetcher fetcher;
 };
 
-/// Computes a block of C from k > 0 elements of each row of `a`, whose words are kAStep words
-/// apart, and of each column of `b`.
+/// Computes a block of C from k > 0 elements of each row of `a`and of each column of `b`.
 ///
 /// It is out of line so that the register allocator sees this loop alone: inlined, GCC spills the
 /// sums.
-template <class Packed, int kRows, class Width, int kPanel, int kAStep, class Acc, class K,
+template <class Packed, int kRows, class Width, class Acc, class Fetcher, class Reader, class K,
           class CStride>
-TW_OUT_OF_LINE void micro_kernel(Job<Acc>& job, Strip a, const Acc* b, K k, CStride c_stride) {
+TW_OUT_OF_LINE void micro_kernel(Job<Acc, Fetcher>& job, Strip a, Reader b, K k, CStride c_stride) {
   constexpr bool kWholeTurns = always_multiple<K>(kStepsPerTurn * kGroupOf<Packed>);
-  const i64 a_stride = kAStep == 1 ? a.row_bytes : i64{sizeof(Acc)};
   Sums<Packed, kRows, Width::kVectors, Width::kMasked> sums;
-  if constexpr (Dot<Packed>::kBiasesA) sums.start_below(job.excess);
+  if constexpr (Dot<Packed>::kIsBiased) sums.template start_below<Reader::kBiased>(job.excess);
   i64 steps = divide_up(k, kGroupOf<Packed>);
   do {
-    job.upcoming.take_turn();
-    if (const char* row = job.later) {
-      job.later += job.turn_bytes;
-#pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r, row = next_row(row, job.row_bytes)) prefetch(row);
-    }
+    auto prefetches = job.fetcher.template take_turn<kRows>();
     const i64 turn = kWholeTurns ? kStepsPerTurn : smaller(steps, kStepsPerTurn);
-    const Acc* const turn_end = b + turn * kPanel;
+    const char* const turn_end = a.data + turn * sizeof(Acc);
     // A step is a dozen cycles of multiplications: unrolling saves nothing, and makes GCC spill.
 #pragma GCC unroll 1
     do {
-      sums.add_products(a.data, a_stride, b);
-      a.data += kAStep * sizeof(Acc);
-      b += kPanel;
-    } while (b != turn_end);
+      prefetches.step();
+      sums.add_products(a.data, a.row_bytes, b);
+      a.data += sizeof(Acc);
+    } while (a.data != turn_end);
     steps -= kStepsPerTurn;
   } while (steps > 0);
   sums.settle();
@@ -141,13 +125,38 @@ TW_OUT_OF_LINE void micro_kernel(Job<Acc>& job, Strip a, const Acc* b, K k, CStr
 }
 
 /// Finds what the bias of A adds to kVectors of columns: the product of a row of 128s with `b`.
-template <class Packed, int kVectors, int kPanel>
-TW_INLINE void sum_excess(const i32* b, i64 k, i32* excess) {
+template <class Packed, int kVectors, class Reader>
+TW_INLINE void sum_columns_excess(Reader b, i64 k, i32* excess) {
   Sums<Packed, 1, kVectors, false> sums;
-  for (i64 p = 0; p < k; p += kGroupOf<Packed>, b += kPanel) {
+  for (i64 p = 0; p < k; p += kGroupOf<Packed>) {
     sums.add_products(reinterpret_cast<const char*>(&kBiasBits), 0, b);
   }
   sums.store_cells(excess, 0, {});
+}
+
+/// Finds what the bias of B adds to each row: its product with a column of 128s.
+template <class Packed = i8>
+TW_OUT_OF_LINE void sum_rows_excess(Strip a, i64 rows, i64 words, i32* excess) {
+  for (i64 r = 0; r < rows; ++r) {
+    const auto* row = reinterpret_cast<const i32*>(a.data + r * a.row_bytes);
+    Reducer<Add, i32> sum;
+    for (i64 w = 0; w < words; w += kLanes) {
+      sum.add(Dot<Packed>::add(splat(0), splat(kBiasBits), load(row + w, lanes_below(words - w))));
+    }
+    excess[r] = sum.result();
+  }
+}
+
+/// Finishes a product that has nothing to multiply.
+template <class Acc>
+TW_INLINE bool is_trivial(i64 m, i64 n, i64 k, Acc* c, i64 c_stride, bool clear) {
+  if (m > 0 && n > 0 && k > 0) return false;
+  for (i64 r = 0; clear && r < m; ++r) {
+    for (i64 j = 0; j < n; j += kLanes) {
+      store(c + r * c_stride + j, splat(Acc(0)), lanes_below(n - j));
+    }
+  }
+  return true;
 }
 
 }  // namespace tw::gemm_detail

@@ -25,11 +25,26 @@ struct Strip {
   i64 row_bytes;
 };
 
-/// The words that hold column c and its neighbours, of the rows from r on.
-template <class Packed, class Source>
-TW_INLINE Vec<Word<Packed>> read_words(const Source& source, i64 r, i64 c) {
+/// kLanes words, from the elements at `p`.
+template <class Packed, bool kBiased, class T, class Acc = typename Dot<Packed>::Acc>
+TW_INLINE Vec<Acc> load_words(const T* p) {
   if constexpr (kGroupOf<Packed> == 1) {
-    return bitcast<Word<Packed>>(read<Packed>(source, r, c));
+    return cast<Acc>(load(p));
+  } else if constexpr (Same<T, Packed>) {
+    Vec<Acc> words = load(reinterpret_cast<const Acc*>(p));
+    if constexpr (kBiased) words.r ^= kBiasBits;
+    return words;
+  } else {
+    const auto bytes = read_unaligned<isa::Vector<T, 2 * kLanes>>(p);
+    return {isa::I32(__builtin_convertvector(bytes, isa::Vector<Packed, 2 * kLanes>))};
+  }
+}
+
+/// The words that hold column c and its neighbours, of the rows from r on.
+template <class Packed, bool kBiased, class Source, class Acc = typename Dot<Packed>::Acc>
+TW_INLINE Vec<Acc> read_words(const Source& source, i64 r, i64 c) {
+  if constexpr (kGroupOf<Packed> == 1) {
+    return read<Packed>(source, r, c);
   } else {
     constexpr int kBits = 8 * sizeof(Packed);
     isa::U32 words{};
@@ -38,14 +53,14 @@ TW_INLINE Vec<Word<Packed>> read_words(const Source& source, i64 r, i64 c) {
       const auto element = isa::U32(read<Packed>(source, r + i, c).r);
       words = words << kBits | (Signed<Packed> ? element & ((1U << kBits) - 1) : element);
     }
-    return {isa::I32(words)};
+    return bitcast<Acc>(Vec<i32>{kBiased ? isa::I32(words) ^ kBiasBits : isa::I32(words)});
   }
 }
 
 /// Interleaves the rows from r on into kGroup vectors of words, reading a whole register of each.
 /// That takes a third of the instructions of read_words, which widens each element by itself.
-template <bool kBiased, class Source, class Packed>
-TW_INLINE void interleave_rows(const Source& source, i64 r, i64 c, Packed* dst) {
+template <class Packed, bool kBiased, class Source, class Acc>
+TW_INLINE void interleave_rows(const Source& source, i64 r, i64 c, Vec<Acc>* words) {
   constexpr int kGroup = kGroupOf<Packed>;
   isa::I32 rows[kGroup];
 #pragma GCC unroll 4
@@ -56,7 +71,7 @@ TW_INLINE void interleave_rows(const Source& source, i64 r, i64 c, Packed* dst) 
   }
   zip_rows<Bits<Packed>, kGroup>(rows);
 #pragma GCC unroll 4
-  for (int i = 0; i < kGroup; ++i) write_unaligned(dst + i * kPerRegister<Packed>, rows[i]);
+  for (int i = 0; i < kGroup; ++i) words[i] = bitcast<Acc>(Vec<i32>{rows[i]});
 }
 
 /// Whether elements can be moved a register at a time, where a Vec would widen them.
@@ -67,6 +82,7 @@ constexpr bool kMovesRaw = Source::kRowMajor &&
 /// Packs row after row, so that the source is read in the order of its memory.
 template <int kPanel, bool kBiased, class K, class N, class Source, class Packed>
 TW_INLINE void pack_rows(K k, N n, const Source& b, Packed* dst, i64 panel_stride) {
+  using Acc = typename Dot<Packed>::Acc;
   constexpr int kGroup = kGroupOf<Packed>;
   with_padding<kGroup, kLanes>(k, n, b, [&](const auto source) TW_INLINE_LAMBDA {
     for (i64 r = 0; r < k; r += kGroup) {
@@ -78,17 +94,43 @@ TW_INLINE void pack_rows(K k, N n, const Source& b, Packed* dst, i64 panel_strid
           for (; c + kPerRegister<Packed> <= width &&
                  source.from(r, first + c).holds(kGroup, kPerRegister<Packed>);
                c += kPerRegister<Packed>) {
-            interleave_rows<kBiased>(source, r, first + c, panel + c * kGroup);
+            Vec<Acc> words[kGroup];
+            interleave_rows<Packed, kBiased>(source, r, first + c, words);
+#pragma GCC unroll 4
+            for (int i = 0; i < kGroup; ++i) {
+              store(reinterpret_cast<Acc*>(panel) + c + i * kLanes, words[i]);
+            }
           }
         }
         for (; c < width; c += kLanes) {
-          auto words = read_words<Packed>(source, r, first + c);
-          if constexpr (kBiased) words.r ^= kBiasBits;
-          store(reinterpret_cast<Word<Packed>*>(panel) + c, words);
+          store(reinterpret_cast<Acc*>(panel) + c,
+                read_words<Packed, kBiased>(source, r, first + c));
         }
       }
     }
   });
+}
+
+/// Widens panels, and clears what follows row k in its word.
+template <bool kBiased, class T, int kGroup, int kPanel, class Packed>
+TW_INLINE void pack_panels(i64 k, i64 n, Panels<T, kGroup, kPanel> b, Packed* dst,
+                           i64 panel_stride) {
+  using Acc = typename Dot<Packed>::Acc;
+  for (i64 first = 0; first < n; first += kPanel, dst += panel_stride) {
+    const T* panel = b.from(0, first).data;
+    const i64 width = smaller(kPanel, n - first);
+    for (i64 r = 0; r < k; r += kGroup) {
+      for (i64 c = 0; c < width; c += kLanes) {
+        const i64 at = r * kPanel + c * kGroup;
+        Vec<Acc> words = load_words<Packed, kBiased>(panel + at);
+        if constexpr (kGroup > 1) {
+          const i32 present = k - r < kGroup ? (1 << (k - r) * 32 / kGroup) - 1 : -1;
+          words = bitcast<Acc>(Vec<i32>{bitcast<i32>(words).r & present});
+        }
+        store(reinterpret_cast<Acc*>(dst + at), words);
+      }
+    }
+  }
 }
 
 /// Converts the first rows x k of `a`, and pads each row with zeros to a multiple of kLanes.
@@ -156,51 +198,11 @@ TW_INLINE void pack_columns(K k, N n, const Source& b, Packed* dst, i64 panel_st
         strip = strip_of<kPerRegister<Packed>, false>(kLanes, count, rest.clipped(n - c, count),
                                                       buffer);
       }
-      transpose_strip<kPanel>(strip.data, strip.row_bytes, divide_up(count, kGroup),
-                              reinterpret_cast<Word<Packed>*>(column + first * kPanel));
+      transpose_strip(strip.data, strip.row_bytes, divide_up(count, kGroup),
+                      reinterpret_cast<Word<Packed>*>(column + first * kPanel), Fixed<kPanel>{});
     });
   }
 }
-
-/// Hands out the strips of A, of up to kTallest rows, from the top down.
-template <class Packed, int kTallest, bool kColumnMajor>
-class StripReader {
- public:
-  /// The words between one step of a row and the next.
-  static constexpr int kStep = 1;
-
-  /// Rows [row, row + rows) of the m x k matrix `a`, valid until the next call.
-  template <class Source, class K>
-  TW_INLINE Strip read(const Source& a, i64 /*m*/, K k, i64 row, i64 rows) {
-    return strip_of<kGroupOf<Packed>, Dot<Packed>::kBiasesA>(rows, k, a.from(row, 0), buffer_);
-  }
-
- private:
-  alignas(64) Packed buffer_[kTallest * kChunk<Packed>];
-};
-
-/// A transposed A is cheapest to stage as it lies, with the rows of a step side by side. Whole
-/// vectors of rows are staged, and may serve more than one strip.
-template <class Packed, int kTallest>
-class StripReader<Packed, kTallest, true> {
- public:
-  static constexpr int kStep = round_up(kTallest, kLanes);
-
-  template <class Source, class K>
-  TW_INLINE Strip read(const Source& a, i64 m, K k, i64 row, i64 rows) {
-    if (row + rows > first_ + kStep) {
-      first_ = row;
-      pack_rows<kStep, Dot<Packed>::kBiasesA>(k, smaller(kStep, m - row),
-                                              a.from(row, 0).transposed(), buffer_, 0);
-    }
-    return {reinterpret_cast<const char*>(buffer_ + (row - first_) * kGroupOf<Packed>),
-            sizeof(Word<Packed>)};
-  }
-
- private:
-  alignas(64) Packed buffer_[kStep * kChunk<Packed>];
-  i64 first_ = -kStep;
-};
 
 }  // namespace gemm_detail
 
@@ -210,13 +212,42 @@ class StripReader<Packed, kTallest, true> {
 ///
 /// and zeros pad the rows to a multiple of kGroup and the columns to a multiple of kLanes. `dst`
 /// must be 64-byte aligned. Any strides are allowed; a stride of Fixed<1> is fast.
-template <int kGroup, int kPanel, class K, class N, class Source, class Packed, class PanelStride>
+template <int kGroup, int kPanel, bool kBiased = false, class K, class N, class Source,
+          class Packed, class PanelStride>
 TW_OUT_OF_LINE void pack(K k, N n, Source b, Packed* dst, PanelStride panel_stride) {
   static_assert(kGroup == gemm_detail::kGroupOf<Packed> && kPanel % kLanes == 0);
-  if constexpr (Source::kColumnMajor) {
+  if constexpr (gemm_detail::kIsPanels<Source>) {
+    gemm_detail::pack_panels<kBiased>(k, n, b, dst, panel_stride);
+  } else if constexpr (Source::kColumnMajor) {
+    static_assert(!kBiased);
     gemm_detail::pack_columns<kPanel>(k, n, b, dst, panel_stride);
   } else {
-    gemm_detail::pack_rows<kPanel, false>(k, n, b, dst, panel_stride);
+    gemm_detail::pack_rows<kPanel, kBiased>(k, n, b, dst, panel_stride);
+  }
+}
+
+/// Converts an m x k matrix whose columns lie along memory into rows, for use as A. Each row is
+/// written up to a multiple of kLanes words, with anything past k.
+template <class M, class K, class Source, class Packed, class Stride>
+TW_OUT_OF_LINE void pack_transposed(M m, K k, Source a, Packed* dst, Stride stride) {
+  using namespace gemm_detail;
+  constexpr int kPanel = 4 * kLanes, kBand = 8 * kPanel;
+  constexpr i64 kDepth = kPerRegister<Packed>;
+  using W = Word<Packed>;
+  alignas(64) Packed words[kBand * kDepth];
+  for (i64 first = 0; first < k; first += kDepth) {
+    for (i64 band = 0; band < m; band += kBand) {
+      const i64 rows = smaller(kBand, m - band);
+      pack<kGroupOf<Packed>, kPanel>(smaller(kDepth, k - first), rows,
+                                     a.transposed().from(first, band), words,
+                                     Fixed<kPanel * kDepth>{});
+      for (i64 r = 0; r < rows; r += kPanel) {
+        transpose_strip(reinterpret_cast<const char*>(words + r * kDepth), kPanel * sizeof(W),
+                        smaller(kPanel, rows - r),
+                        reinterpret_cast<W*>(dst + (band + r) * stride + first),
+                        stride / kGroupOf<Packed>);
+      }
+    }
   }
 }
 

@@ -25,6 +25,19 @@ namespace gemm_detail {
 
 constexpr i64 kLineBytes = 64;
 
+/// A step multiplies one word of each row of A. Prefetches are planned once in this many steps, in
+/// which a row advances by a cache line.
+constexpr i64 kStepsPerTurn = 16;
+
+/// Hides a run-time step from the optimizer, which would work out the address of every vector of
+/// a block ahead of time, and spill them.
+template <class T, class Stride>
+TW_INLINE T* next_row(T* row, Stride stride) {
+  row += stride;
+  if constexpr (!kIsFixed<Stride>) asm volatile("" : "+r"(row));
+  return row;
+}
+
 /// A gemm prefetches its own A this many strips ahead: with a short k, one strip takes less time
 /// than a miss.
 constexpr i64 kStripsAhead = 2;
@@ -40,6 +53,19 @@ TW_INLINE Upcoming worth_fetching(Upcoming tile, bool strips_are_prefetched) {
 /// registers, and reading such a spill back waits for every multiplication in the queue.
 TW_INLINE void forget_memory() { asm volatile("" ::: "memory"); }
 
+/// What the steps of one turn prefetch: kWays addresses `gap` bytes apart, which move on by `pace`.
+template <int kWays>
+struct Trickle {
+  const char* at;
+  i64 gap, pace;
+
+  TW_INLINE void step() {
+#pragma GCC unroll 4
+    for (int i = 0; i < kWays; ++i) prefetch(at + i * gap);
+    at += pace;
+  }
+};
+
 /// Fetches tiles into L2 at an even pace, so that the last turn reaches their end. Fetched all at
 /// once, they would fill the queue of cache misses and stall the multiplications.
 class Prefetcher {
@@ -52,7 +78,20 @@ class Prefetcher {
     pace_ = divide_up(bytes, turns);
   }
 
-  TW_INLINE void take_turn() {
+  /// Adds a strip of A for the next micro-kernel to fetch into L1, or none if null.
+  TW_INLINE void follow(const void* strip, i64 row_bytes, i64 turn_bytes) {
+    strip_ = static_cast<const char*>(strip);
+    strip_stride_ = row_bytes;
+    strip_pace_ = turn_bytes;
+  }
+
+  template <int kRows>
+  TW_INLINE Trickle<0> take_turn() {
+    if (const char* row = strip_) {
+      strip_ += strip_pace_;
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r, row = next_row(row, strip_stride_)) prefetch(row);
+    }
     due_ += pace_;
     while (due_ > 0) {
       if (rows_ == 0) {
@@ -71,6 +110,7 @@ class Prefetcher {
       due_ -= bytes_;
       forget_memory();
     }
+    return {};
   }
 
  private:
@@ -99,6 +139,49 @@ class Prefetcher {
   i64 row_ = 0, rows_ = 0, bytes_ = 0, stride_ = 0;
   /// In bytes: what each turn adds, and what is still to be fetched now.
   i64 pace_ = 0, due_ = 0;
+  const char* strip_ = nullptr;
+  i64 strip_stride_ = 0, strip_pace_ = 0;
+};
+
+/// Where B comes from memory as fast as it is multiplied, even a turn's worth of prefetches at once
+/// stalls the core. This hands out a few for each step instead.
+template <int kWays>
+class SteadyPrefetcher {
+ public:
+  /// Covers consecutive bytes in that many turns.
+  TW_INLINE void aim(const void* data, i64 bytes, i64 turns) {
+    const i64 gap = smaller(divide_up(bytes, turns * kStepsPerTurn * kWays), kLineBytes);
+    start(data, gap, gap * kWays, turns);
+  }
+
+  /// Covers rows, kWays at a time.
+  TW_INLINE void aim(const void* data, i64 rows, i64 row_bytes, i64 stride, i64 turns) {
+    const i64 each = larger(turns / divide_up(rows, kWays), 1);
+    start(data, stride, smaller(divide_up(row_bytes, each * kStepsPerTurn), kLineBytes), each);
+  }
+
+  template <int kRows>
+  TW_INLINE Trickle<kWays> take_turn() {
+    if (left_-- == 0) {
+      left_ = turns_ - 1;
+      next_.at = first_ += kWays * next_.gap;
+    }
+    const Trickle<kWays> turn = next_;
+    next_.at += kStepsPerTurn * next_.pace;
+    return turn;
+  }
+
+ private:
+  TW_INLINE void start(const void* data, i64 gap, i64 pace, i64 turns) {
+    first_ = static_cast<const char*>(data);
+    next_ = {first_, gap, pace};
+    left_ = turns_ = turns;
+  }
+
+  Trickle<kWays> next_;
+  /// The start of the present rows, the turns that they get, and how many of those are left.
+  const char* first_;
+  i64 turns_, left_;
 };
 
 }  // namespace gemm_detail

@@ -86,11 +86,12 @@ TW_INLINE void transpose_square(Vec<W>* rows) {
   exchange_runs<4>(rows);
 }
 
-/// Turns kLanes rows of `words` words into `words` vectors, kDstStride words apart. Reads each row
+/// Turns kLanes rows of `words` words into `words` vectors, `stride` words apart. Reads each row
 /// up to a multiple of kLanes words.
-template <int kDstStride, class W>
-TW_OUT_OF_LINE void transpose_strip(const char* src, i64 row_bytes, i64 words, W* dst) {
-  for (; words > 0; words -= kLanes, src += kLanes * sizeof(W), dst += kLanes * kDstStride) {
+template <class W, class Stride>
+TW_OUT_OF_LINE void transpose_strip(const char* src, i64 row_bytes, i64 words, W* dst,
+                                    Stride stride) {
+  for (; words > 0; words -= kLanes, src += kLanes * sizeof(W), dst += kLanes * stride) {
     Vec<W> rows[kLanes];
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i)
@@ -99,7 +100,7 @@ TW_OUT_OF_LINE void transpose_strip(const char* src, i64 row_bytes, i64 words, W
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) {
       if (i >= words) return;
-      store(dst + i * kDstStride, rows[i]);
+      store(dst + i * stride, rows[i]);
     }
   }
 }

@@ -3,6 +3,7 @@
 import statistics
 import time
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from limits import Work
 
@@ -17,6 +18,8 @@ class Case:
     peers: dict[str, Work]
     # Ways to do the least work that the case needs; the fastest is the limit.
     limits: list[Work] = field(default_factory=list)
+    # Other work that it needs as well, such as arithmetic beside traffic. The slower is the limit.
+    floor: list[Work] = field(default_factory=list)
 
 
 @dataclass
@@ -46,6 +49,14 @@ class Result:
     def speed_up(self) -> float:
         return self.peer.median / self.ours.median
 
+    @property
+    def share(self) -> float:
+        return self.limit.median / self.ours.median if self.limit else 0
+
+    @property
+    def meets_the_rule(self) -> bool:
+        return self.speed_up >= 2 or (self.speed_up >= 1 and self.share >= 0.85)
+
 
 def _seconds(work: Work, calls: int) -> float:
     start = time.perf_counter()
@@ -60,16 +71,19 @@ def _calls_per_turn(work: Work, turn: float) -> int:
 
 
 def measure(case: Case, rounds: int, turn: float = TURN_SECONDS) -> Result:
-    contestants = [case.ours, *case.peers.values(), *case.limits]
+    contestants = [case.ours, *case.peers.values(), *case.limits, *case.floor]
     calls = [_calls_per_turn(work, turn) for work in contestants]
     timings = [Timing() for _ in contestants]
     for _ in range(rounds):
         for work, count, timing in zip(contestants, calls, timings, strict=True):
-            timing.samples.append(_seconds(work, count))
+            timing.samples.append(_seconds(work, count) / getattr(work, "times", 1))
 
     peers = dict(zip(case.peers, timings[1:], strict=False))
     best = min(peers, key=lambda name: peers[name].median)
-    limit = min(timings[1 + len(peers) :], key=lambda timing: timing.median, default=None)
+    ways = timings[1 + len(peers) :]
+    by_median = attrgetter("median")
+    fastest = min(ways[: len(case.limits)], key=by_median, default=None)
+    limit = max([fastest, *ways[len(case.limits) :]], key=by_median) if fastest else None
     return Result(case.name, timings[0], best, peers[best], limit)
 
 
@@ -85,8 +99,7 @@ def _shown(timing: Timing) -> str:
 
 
 def row(result: Result) -> str:
-    ours = result.ours.median
-    share = f"{result.limit.median / ours:.0%}" if result.limit else ""
+    share = f"{result.share:.0%}" if result.limit else ""
     peer = f"{_shown(result.peer)}, {result.peer_name}"
     speed_up = f"{result.speed_up:.2f}x"
     return f"| {result.name} | {_shown(result.ours)} | {peer} | {speed_up} | {share} |"

@@ -1,7 +1,11 @@
 // What this machine can do at best. It shares no code with Tilewright, and is built with
 // -march=native and -fopenmp by limits.py.
 
+#include <omp.h>
+
 #include <cstdint>
+#include <cstring>
+#include <utility>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -52,6 +56,23 @@ void store_past_caches(Floats* address, Floats value) {
 #endif
 }
 
+/// Reads the calling thread's share.
+template <int kStreams>
+void read(const char* data, std::int64_t bytes) {
+  constexpr int kAhead = 2048;
+  const std::int64_t run = bytes / omp_get_num_threads() / kStreams / kBytes * kBytes;
+  data += omp_get_thread_num() * run * kStreams;
+  for (std::int64_t at = 0; at < run; at += kBytes) {
+#pragma GCC unroll 8
+    for (int stream = 0; stream < kStreams; ++stream) {
+      using Unaligned = float __attribute__((vector_size(kBytes), aligned(1)));
+      [[maybe_unused]] const Floats value =
+          *reinterpret_cast<const volatile Unaligned*>(data + stream * run + at);
+      __builtin_prefetch(data + stream * run + at + kAhead);
+    }
+  }
+}
+
 }  // namespace
 
 /// Multiply-adds with the best instruction for inputs of `bytes` bytes: 4, 2 (bfloat16) or 1.
@@ -90,6 +111,22 @@ extern "C" void move(void* memory, std::int64_t bytes, int inputs, bool past_cac
       store_past_caches(&first[inputs * count + i], sum);
     } else {
       first[inputs * count + i] = sum;
+    }
+  }
+}
+
+/// Reads two runs of bytes, each in `streams` streams to a thread, and writes a third.
+extern "C" void touch(const char* first, std::int64_t first_bytes, const char* second,
+                      std::int64_t second_bytes, char* result, std::int64_t result_bytes,
+                      int streams, std::int64_t passes) {
+#pragma omp parallel
+  for (std::int64_t pass = 0; pass < passes; ++pass) {
+    for (const auto& [data, bytes] : {std::pair(first, first_bytes), {second, second_bytes}}) {
+      streams == 1 ? read<1>(data, bytes) : read<8>(data, bytes);
+    }
+#pragma omp for schedule(static) nowait
+    for (std::int64_t at = 0; at < result_bytes - kBytes + 1; at += kBytes) {
+      std::memset(result + at, static_cast<int>(pass), kBytes);
     }
   }
 }

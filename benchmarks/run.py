@@ -31,10 +31,34 @@ def _operations(pattern: str, rounds: int) -> None:
     print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
 
 
+def _products(pattern: str, rounds: int) -> None:
+    import gemm
+    import harness
+
+    groups: dict[str, list[harness.Result]] = {}
+    for name, make in gemm.all_cases():
+        if re.search(pattern, name):
+            result = harness.measure(make(), rounds, turn=0.01)
+            print(harness.row(result), flush=True)
+            group = re.sub(r" \d.*?x\d+x\d+| [NTP]+$", "", name)
+            groups.setdefault(group, []).append(result)
+    print("\n| Cases | Meet the rule | Speed-up: geometric mean | Least | Share of the limit |")
+    print("|---|---|---|---|---|")
+    for group, results in groups.items():
+        ratios = [result.speed_up for result in results]
+        shares = [result.share for result in results]
+        met = sum(result.meets_the_rule for result in results)
+        print(
+            f"| {group} | {met} of {len(results)} | {statistics.geometric_mean(ratios):.2f}x "
+            f"| {min(ratios):.2f}x | {min(shares):.0%} to {max(shares):.0%} |"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the cases")
     parser.add_argument("--operations", action="store_true", help="each operation, worst first")
+    parser.add_argument("--gemm", action="store_true", help="the matrix products of tw.ops")
     parser.add_argument("--rounds", type=int, default=15, help="turns for each contestant")
     options = parser.parse_args()
 
@@ -49,7 +73,8 @@ def main() -> None:
 
     torch.manual_seed(0)
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n\n{harness.HEADER}")
-    (_operations if options.operations else _kernels)(options.pattern, options.rounds)
+    suite = _operations if options.operations else _products if options.gemm else _kernels
+    suite(options.pattern, options.rounds)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 // What a schedule costs, and the choice that follows from it.
 
-#include <algorithm>
-#include <cmath>
+#include "library/gemm/cost.h"
+
+#include <thread>
+#include <tuple>
 
 #include "library/gemm/kinds.h"
 #include "library/gemm/operation.h"
@@ -10,10 +12,63 @@ namespace tilewright::gemm {
 namespace {
 
 constexpr std::int64_t kMostPartialSums = std::int64_t{1} << 20;
+constexpr double kMostCopiedBytes = 2 << 20;
+constexpr double kLaunchCycles = 5000;
 
-double divide_up(double a, double b) { return std::ceil(a / b); }
+/// The cycles of an accelerator, whose blocks overlap their loads with their arithmetic.
+double accelerator_cycles(const Problem& problem, const Schedule& schedule,
+                          const Architecture& chip) {
+  const Work work(problem, schedule);
+  const auto [rows, columns, depth] = schedule.outer;
+  const double bytes = size_of(problem.operation.a.dtype);
+  const double multiply =
+      static_cast<double>(rows * columns * depth) * bytes / 2 / chip.multiply_adds_per_cycle;
+  const double load =
+      static_cast<double>((rows + columns) * depth) * bytes / chip.load_bytes_per_cycle;
+  const double step = std::max(multiply, load) + chip.step_cycles / (schedule.stages - 1);
+  const double blocks = work.count * divide_up(work.m, rows) * divide_up(work.n, columns);
+  const double block = divide_up(work.k, depth) * step + std::min(multiply, load);
+
+  const double copied =
+      work.k * bytes *
+      (repacks_a(schedule.strategy) * work.m + repacks_b(schedule.strategy) * work.n);
+  const double partial = schedule.splits > 1 ? work.m * work.n * 4 : 0;
+  const double extra = 2 * work.count * (copied + partial) / chip.memory_gb_per_s * chip.clock_ghz;
+  return divide_up(blocks, chip.matrix_cores) * block + (extra > 0 ? extra + kLaunchCycles : 0);
+}
+
+/// Schedules that agree on this give the same bits.
+auto order_of_sums(const Schedule& schedule) {
+  return std::tuple(schedule.strategy, schedule.outer.k, schedule.inner.k, schedule.splits,
+                    schedule.outer.n < kColumnUnit);
+}
+
+bool copies_much(const Schedule& schedule, const Problem& problem) {
+  const Work work(problem, schedule);
+  const double lines =
+      repacks_a(schedule.strategy) * work.m + repacks_b(schedule.strategy) * work.n;
+  return work.count * lines * work.k * size_of(problem.operation.a.dtype) > kMostCopiedBytes;
+}
+
+Schedule cheapest(const std::vector<Schedule>& all, const Problem& problem,
+                  const Architecture& target) {
+  std::vector<double> seconds;
+  seconds.reserve(all.size());
+  for (const Schedule& schedule : all)
+    seconds.push_back(estimate_seconds(problem, schedule, target));
+  return all[std::ranges::min_element(seconds) - seconds.begin()];
+}
 
 }  // namespace
+
+Work::Work(const Problem& problem, const Schedule& schedule)
+    : count(std::max<double>(problem.count, 1)),
+      m(std::max<double>(problem.size.m, 1)),
+      n(std::max<double>(problem.size.n, 1)),
+      k(divide_up(std::max<double>(problem.size.k, 1), schedule.splits)) {
+  if (problem.operation.form == Form::grouped_rows) m = divide_up(m, count);
+  count *= schedule.splits;
+}
 
 bool suits(const Schedule& schedule, const Problem& problem) {
   const double sums = static_cast<double>(problem.size.m) * static_cast<double>(problem.size.n) *
@@ -23,28 +78,24 @@ bool suits(const Schedule& schedule, const Problem& problem) {
 
 double estimate_seconds(const Problem& problem, const Schedule& schedule,
                         const Architecture& target) {
-  const bool grouped = problem.operation.form == Form::grouped_rows;
-  const double count = std::max<double>(problem.count, 1);
-  const double m = std::max(problem.size.m / (grouped ? count : 1), 1.0);
-  const double n = std::max<double>(problem.size.n, 1);
-  const double k = std::max<double>(problem.size.k, 1) / schedule.splits;
-  const double rows = std::min<double>(m, schedule.outer.m);
-  const double columns = std::min<double>(n, schedule.outer.n);
-  const double blocks = divide_up(m, rows) * divide_up(n, columns) * count * schedule.splits;
-  const double bytes = size_of(problem.operation.a.dtype);
-  const double block = rows * columns * k / target.multiply_adds_per_cycle +
-                       (rows + columns) * k * bytes / target.load_bytes_per_cycle +
-                       divide_up(k, schedule.outer.k) * target.step_cycles;
-  return divide_up(blocks, target.matrix_cores) * block / (target.clock_ghz * 1e9);
+  const auto cycles = target.kind == Architecture::Kind::cpu ? cpu_cycles : accelerator_cycles;
+  return cycles(problem, schedule, target) / (target.clock_ghz * 1e9);
 }
 
 Schedule choose(const Problem& problem, const Architecture& target) {
-  const double groups = problem.operation.form == Form::grouped_rows ? problem.count : 1;
-  const Strategy strategy = problem.size.m <= 64 * groups ? Strategy::small_m : Strategy::basic;
-  std::vector<Schedule> all = schedules_of(strategy, problem.operation, target);
-  return *std::ranges::min_element(all, {}, [&](const Schedule& schedule) {
-    return estimate_seconds(problem, schedule, target);
+  std::vector<Schedule> all = schedules(problem.operation, target);
+  std::erase_if(all, [&](const Schedule& schedule) {
+    return !suits(schedule, problem) || copies_much(schedule, problem);
   });
+  if (target.kind != Architecture::Kind::cpu) return cheapest(all, problem, target);
+
+  // The order of the sums is settled for the whole machine, however many threads are in use.
+  static const int kCores = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  Architecture machine = target;
+  machine.matrix_cores = kCores;
+  const auto order = order_of_sums(cheapest(all, problem, machine));
+  std::erase_if(all, [&](const Schedule& schedule) { return order_of_sums(schedule) != order; });
+  return cheapest(all, problem, target);
 }
 
 }  // namespace tilewright::gemm

@@ -200,7 +200,9 @@ class ProductProgram {
     const int splits = schedule_.splits;
     const Buffer partial =
         builder_.workspace("partial", {count_ * splits, m_, n_}, sum_type(operation_));
-    const Expr span = ceildiv(k_, splits * schedule_.outer.k) * schedule_.outer.k;
+    // Where whole tiles are multiplied, none may reach into the next split.
+    const std::int64_t unit = target_.kind == Kind::cpu ? kColumnUnit : schedule_.outer.k;
+    const Expr span = ceildiv(k_, splits * unit) * unit;
     for_each_tile(
         ceildiv(m_, tile_m_), count_ * splits,
         [&](const Expr& row, const Run& columns, const Expr& layer) {

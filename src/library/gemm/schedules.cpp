@@ -32,21 +32,21 @@ void add_tiles(Schedules& all, Schedule like, const Sizes& ms, const Sizes& ns, 
 Schedules for_cpu(Strategy strategy, const Operation& operation, const Architecture& target) {
   // Depths count the 32-bit words that a multiplication takes from each row.
   const std::int64_t word = cpu_format(operation.b.dtype).group;
-  const bool along_k = operation.a.order == Order::row && operation.b.order == Order::column;
+  const bool along_k = operation.b.order == Order::column;
   const Schedule like{.strategy = strategy,
                       .swizzle = {0, operation.form == Form::grouped_rows ? 0 : 1}};
   Schedules all;
   if (!has_few_rows(strategy)) {
     add_tiles(all, like, {48, 96, 192, 384, 768}, {64, 128, 256, 512}, {256 * word, 512 * word});
-    if (along_k || (operation.a.order == Order::row && strategy == Strategy::repack_b)) {
+    if (strategy == Strategy::basic ? along_k : strategy == Strategy::repack_b) {
       add_tiles(all, like, {48, 192}, {48}, {2048 * word});
     }
   } else if (along_k) {
     add_tiles(all, like, {64}, {64, 192, 768}, {2048 * word});
   } else if (operation.b.order == Order::row) {
-    add_tiles(all, like, {64}, {64, 128, 256, 512, 1024, 2048, 4096}, {32 * word});
+    add_tiles(all, like, {64}, {64, 128, 256, 512, 1024, 2048, 4096}, {2048 * word});
   } else {
-    add_tiles(all, like, {64}, {64, 256}, {128 * word, 512 * word});
+    add_tiles(all, like, {64}, {64, 256}, {2048 * word});
   }
   std::erase_if(all, [&](const Schedule& schedule) {
     return schedule.outer.m * schedule.outer.n * 4 > 2 * target.accumulator_buffer;

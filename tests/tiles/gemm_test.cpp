@@ -394,6 +394,8 @@ void check_everything_in_place() {
   }
   check_in_place<F>({5, 13, 8192, true});
   check_in_place<F>({7, 3, 4107, false});
+  check_in_place<F>({50, 7, 2500, false});
+  check_in_place<F>({21, 23, 4500, true});
 }
 
 TEST(Gemm, ReadsBWhereItLies) {

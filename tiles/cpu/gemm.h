@@ -1,4 +1,5 @@
 /// Matrix products of tiles: `pack` lays out B, and `gemm` multiplies by it.
+/// Where A has few rows, `gemm_few_rows` and `gemm_dots` read B where it lies instead.
 ///
 /// | Packed             | kGroup | Acc    | Needs                     |
 /// |--------------------|--------|--------|---------------------------|

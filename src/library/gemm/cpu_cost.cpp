@@ -14,7 +14,7 @@ double P[64] = {
     /*10 few visit*/ 2,   /*11 few convert*/ 1,
     /*12 stream L3*/ 4,   /*13 stream mem*/ 11,
     /*14 row run*/ 500,
-    /*15 dot rate*/ 1.15, /*16 dot reduce*/ 2.5,
+    /*15 dot rate*/ 1.15, /*16 dot reduce*/ 1.5,
     /*17 block*/ 300,     /*18 jitter*/ 0.1,
     /*19 team*/ 5000,
     /*20 overlap*/ 0.3,   /*21 repack*/ 8,
@@ -22,7 +22,8 @@ double P[64] = {
     /*24 write*/ 1,       /*25 A fetch*/ 0.7,
     /*26 slab*/ 60,       /*27 row start*/ 40,
     /*28 split*/ 3,       /*29 first slab*/ 0.5,
-    /*30 b spill*/ 0.03,  /*31 */ 1};
+    /*30 b spill*/ 0.03,  /*31 */ 1,
+    /*32 dot row*/ 10,    /*33 dot pack*/ 5};
 namespace {
 
 class CpuCost {
@@ -129,10 +130,14 @@ class CpuCost {
   }
 
   [[nodiscard]] double dots(double rows, double columns) const {
-    const double few = std::min(rows, columns), many = divide_up(std::max(rows, columns), 6) * 6;
+    const double few = std::min(rows, columns), many = std::max(rows, columns);
     const double steps = divide_up(words_, lanes_);
+    const bool packs = few > 4;
+    const double padded = packs ? std::max(divide_up(few, 4) * 4, 10.0) : std::max(few, 3.0);
+    const double chunks = packs ? divide_up(words_ * divide_up(few, 16), 2048) : 1;
     const double compute =
-        many * (std::max(few, 2.0) * steps / 2 * P[15] + few * divide_up(words_, 1024) * P[16]);
+        divide_up(many, 6) * 6 * (padded * steps / 2 * P[15] + chunks * (padded * P[16] + P[32])) +
+        packs * few * steps * P[33];
     const double memory = many * steps * lines_per_vector() *
                           by_level(rows > columns ? a_bytes() : b_bytes(), P[12], P[13]);
     return overlapped(compute, memory);

@@ -39,10 +39,10 @@ Schedules for_cpu(Strategy strategy, const Operation& operation, const Architect
   if (!has_few_rows(strategy)) {
     add_tiles(all, like, {48, 96, 192, 384, 768}, {64, 128, 256, 512}, {256 * word, 512 * word});
     if (strategy == Strategy::basic ? along_k : strategy == Strategy::repack_b) {
-      add_tiles(all, like, {48, 192}, {48}, {2048 * word});
+      add_tiles(all, like, {48, 192, 768}, {48}, {8192 * word});
     }
   } else if (along_k) {
-    add_tiles(all, like, {64}, {64, 192, 768}, {2048 * word});
+    add_tiles(all, like, {64}, {64, 192, 768, 3072}, {8192 * word});
   } else if (operation.b.order == Order::row) {
     add_tiles(all, like, {64}, {64, 128, 256, 512, 1024, 2048, 4096}, {2048 * word});
   } else {

@@ -1,175 +1,197 @@
-/// Products of operands that both lie along k, as dot products of their rows. Nothing is packed and
-/// no lane is idle, however few rows one of them has.
+/// Products of operands that both lie along k, of which one has few rows. The other is read once,
+/// in the order of its memory, and few lanes are idle whatever the number of rows.
 #pragma once
 
-#include "blocking.h"
-#include "micro_kernel.h"
+#include "dot_kernel.h"
 
 namespace tw {
 namespace gemm_detail {
 
-/// A block pairs a group of rows of the larger operand, which is read once, with a few of the
-/// smaller.
-constexpr int kDotGroup = kRegisters == 32 ? 6 : 4;
-constexpr int kDotRows = kRegisters == 32 ? 4 : 3;
-/// Of each row at a time, so that a group stays in L1.
-constexpr i64 kDotBytes = 4096;
+template <class T>
+using Rows = Matrix<T, i64, Fixed<1>, Whole>;
 
-/// Leaves the sum of the lanes of vector i in lane i % kLanes of vector i / kLanes.
-template <int kCount, int kRun = 1, class Acc>
-TW_INLINE void sum_lanes(Vec<Acc>* sums) {
-  if constexpr (kRun < kLanes) {
-#pragma GCC unroll 16
-    for (int i = 0; i < kCount; i += 2) {
-      const Vec<Acc> even = sums[i], odd = sums[i + 1 < kCount ? i + 1 : i];
-      sums[i / 2] = shuffle<Alternate<kRun, 0>>(even, odd) + shuffle<Alternate<kRun, 1>>(even, odd);
+/// Swaps the runs of 4 words in kLanes / 4 vectors as if they were the cells of a square.
+template <class Acc>
+TW_INLINE void transpose_quads(Vec<Acc>* vectors) {
+  constexpr int kCount = kLanes / 4;
+  const auto exchange = [&]<i64 kApart>(Fixed<kApart>) TW_INLINE_LAMBDA {
+#pragma GCC unroll 2
+    for (int pair = 0; pair < kCount / 2; ++pair) {
+      const int i = pair + pair / kApart * kApart;
+      const Vec<Acc> upper = vectors[i], lower = vectors[i + kApart];
+      vectors[i] = shuffle<Alternate<4 * kApart, 0>>(upper, lower);
+      vectors[i + kApart] = shuffle<Alternate<4 * kApart, 1>>(upper, lower);
     }
-    sum_lanes<(kCount + 1) / 2, 2 * kRun>(sums);
-  }
-}
-
-template <class Packed, class T>
-struct DotJob {
-  const T* group[kDotGroup];
-  const T* rows;
-  i64 row_stride;
-  /// In elements: of the whole registers in a row.
-  i64 length;
-  /// One more register of each row, padded with zeros; or null.
-  const Packed* group_tails;
-  const Packed* row_tails;
-  /// In bytes from the group's rows: what to prefetch, and how far that moves with each step.
-  i64 ahead, pace;
-};
-
-template <class Packed, int kRows, class T, class Acc>
-TW_OUT_OF_LINE void dot_kernel(DotJob<Packed, T>& job, Acc* results) {
-  Vec<Acc> sums[kRows * kDotGroup];
-#pragma GCC unroll 24
-  for (Vec<Acc>& sum : sums) sum = splat(Acc(0));
-  const auto step = [&](auto row_at, auto group_at) TW_INLINE_LAMBDA {
-    Vec<Acc> rows[kRows];
-#pragma GCC unroll 4
-    for (int r = 0; r < kRows; ++r) rows[r] = load_words<Packed, false>(row_at(r));
-#pragma GCC unroll 6
-    for (int g = 0; g < kDotGroup; ++g) {
-      Vec<Acc> words = load_words<Packed, Dot<Packed>::kIsBiased>(group_at(g));
-      hold(words);
-#pragma GCC unroll 4
-      for (int r = 0; r < kRows; ++r) {
-        sums[r * kDotGroup + g] = Dot<Packed>::add(sums[r * kDotGroup + g], words, rows[r]);
-      }
-      forget_memory();
-    }
-#pragma GCC unroll 4
-    for (Vec<Acc>& row : rows) hold(row);
   };
-
-  const DotJob<Packed, T> own = job;
-  i64 ahead = own.ahead;
-#pragma GCC unroll 1
-  for (i64 at = 0; at < own.length; at += kPerRegister<Packed>, ahead += own.pace) {
-    // Otherwise GCC keeps a pointer for each address, and runs out of registers.
-    asm volatile("" : "+r"(at), "+r"(ahead));
-#pragma GCC unroll 6
-    for (const T* row : own.group) prefetch_far(reinterpret_cast<const char*>(row) + ahead);
-    step([&](int r) TW_INLINE_LAMBDA { return own.rows + r * own.row_stride + at; },
-         [&](int g) TW_INLINE_LAMBDA { return own.group[g] + at; });
-  }
-  job.ahead = ahead;
-#pragma GCC unroll 24
-  for (Vec<Acc>& sum : sums) hold(sum);
-  if (job.row_tails != nullptr) {
-    step([&](int r) TW_INLINE_LAMBDA { return job.row_tails + r * kPerRegister<Packed>; },
-         [&](int g) TW_INLINE_LAMBDA { return job.group_tails + g * kPerRegister<Packed>; });
-  }
-  sum_lanes<kRows * kDotGroup>(sums);
-#pragma GCC unroll 8
-  for (int i = 0; i * kLanes < kRows * kDotGroup; ++i) store(results + i * kLanes, sums[i]);
+  if constexpr (kCount > 1) exchange(Fixed<1>{});
+  if constexpr (kCount > 2) exchange(Fixed<2>{});
 }
 
-template <class Packed, int kRows = kDotRows, class T, class Acc>
-TW_INLINE void dot_block(i64 rows, DotJob<Packed, T>& job, Acc* results) {
-  if (rows == kRows) return dot_kernel<Packed, kRows>(job, results);
-  if constexpr (kRows > 1) dot_block<Packed, kRows - 1>(rows, job, results);
-}
-
-/// Copies what is left of each row after its whole registers into one register.
-template <class Source, class Packed>
-TW_OUT_OF_LINE void stage_tails(i64 rows, i64 k, Source source, Packed* tails) {
-  const i64 rest = k % kPerRegister<Packed>;
+/// Copies the first k elements of each row into a register's worth, padded with zeros.
+template <class T, class Packed>
+TW_OUT_OF_LINE void stage_tails(i64 rows, i64 k, Rows<T> source, Packed* tails) {
   for (i64 r = 0; r < rows; ++r) {
 #pragma GCC unroll 4
     for (i64 c = 0; c < kPerRegister<Packed>; c += kLanes) {
       store(tails + r * kPerRegister<Packed> + c,
-            cast<Packed>(load(source.at(r, k - rest + c), lanes_below(rest - c))));
+            cast<Packed>(load(source.at(r, c), lanes_below(k - c))));
     }
   }
 }
 
-/// c[i * few_step + j * many_step] gets row i of `few`, of at most kFewRows, times row j of `many`.
-template <class Packed, class Source, class Acc>
-TW_INLINE void multiply_rows(i64 m, i64 n, i64 k, Source few, Source many, Acc* c, i64 few_step,
-                             i64 many_step, bool clear) {
-  using T = typename Source::Element;
-  constexpr i64 kUnit = kPerRegister<Packed>;
-  constexpr i64 kLength = kDotBytes / sizeof(T);
-  const i64 whole = k - k % kUnit;
-  alignas(64) Packed row_tails[kFewRows * kUnit], group_tails[kDotGroup * kUnit] = {};
-  if (whole < k) stage_tails(m, k, few, row_tails);
-  Acc excess[kFewRows] = {};
-  if constexpr (Dot<Packed>::kIsBiased) {
-    i32 rest[kFewRows];
-    sum_rows_excess({reinterpret_cast<const char*>(few.data), few.row_stride}, m, whole / 4,
-                    excess);
-    sum_rows_excess({reinterpret_cast<const char*>(row_tails), kUnit}, m, whole < k ? kLanes : 0,
-                    rest);
-    for (i64 i = 0; i < m; ++i) excess[i] += rest[i];
+/// The products of each row of `many` with the m rows of `few`, a chunk of k at a time.
+///
+/// With kSpan = kLanes, `few` is read in place, which suits one panel of it. With kSpan = 4 it is
+/// packed first, and then each load serves four times the multiplications.
+template <class Packed, int kSpan, class T>
+class RowProducts {
+ public:
+  using Acc = typename Dot<Packed>::Acc;
+  static constexpr bool kPacks = kSpan < kLanes;
+  /// The rows of `few` in a vector, and in a panel.
+  static constexpr int kShare = kLanes / kSpan, kPanel = kDotVectors * kShare;
+  /// The rows of `many` whose products are collected before they go to C.
+  static constexpr i64 kBand = 48;
+
+  /// The product of row i of `few` and row j of `many` goes to c[i][j], or if `few_across` c[j][i].
+  TW_INLINE RowProducts(i64 m, i64 n, Acc* c, i64 c_stride, bool few_across)
+      : m_(m), n_(n), c_(c), c_stride_(c_stride), few_across_(few_across) {}
+
+  TW_INLINE void run(i64 k, Rows<T> few, Rows<T> many, bool clear) {
+    const i64 capacity = kPackedWords / round_up(m_, kPanel) / kLanes * kUnit;
+    const i64 chunk = kPacks ? round_up(divide_up(k, divide_up(k, capacity)), kUnit) : k;
+    for (i64 first = 0; first < k; first += chunk) {
+      add_chunk(smaller(chunk, k - first), few.from(0, first), many.from(0, first),
+                clear && first == 0);
+    }
   }
 
-  const i64 passes = divide_up(m, kDotRows);
-  DotJob<Packed, T> job{.row_stride = few.row_stride,
-                        .group_tails = group_tails,
-                        .pace = divide_up(kUnit * sizeof(T), passes)};
-  for (i64 j = 0; j < n; j += kDotGroup) {
-    const i64 width = smaller(kDotGroup, n - j);
-    if (whole < k) stage_tails(width, k, many.from(j, 0), group_tails);
-    for (i64 first = 0; first == 0 || first < whole; first += kLength) {
-      for (int g = 0; g < kDotGroup; ++g) job.group[g] = many.at(j + smaller(g, width - 1), first);
-      job.length = smaller(kLength, whole - first);
-      job.ahead = kDotGroup * many.row_stride * i64{sizeof(T)};
-      const bool has_tail = whole < k && first + kLength >= whole;
-      for (i64 i = 0; i < m; i += kDotRows) {
-        const i64 rows = smaller(kDotRows, m - i);
-        job.rows = few.at(i, first);
-        job.row_tails = has_tail ? row_tails + i * kUnit : nullptr;
-        alignas(64) Acc results[round_up(kDotRows * kDotGroup, kLanes) + kLanes];
-        dot_block(rows, job, results);
-        for (i64 r = 0; r < rows; ++r) {
-          Acc* cell = c + (i + r) * few_step + j * many_step;
-          const Acc less = first == 0 ? excess[i + r] : 0;
-          for (i64 g = 0; g < width; ++g, cell += many_step) {
-            *cell = (clear && first == 0 ? Acc(0) : *cell) + (results[r * kDotGroup + g] - less);
+ private:
+  static constexpr i64 kUnit = kPerRegister<Packed>;
+  static constexpr i64 kProductsStride = kFewRows + kLanes;
+  static constexpr i64 kPackedWords = 32 << 10;
+  using Job = DotJob<Packed, kSpan, T, If<kPacks, Packed, T>>;
+
+  TW_INLINE void add_chunk(i64 k, Rows<T> few, Rows<T> many, bool clear) {
+    const i64 rest = k % Job::kStep;
+    job_.length = k - rest;
+    job_.group_tails = group_tails_;
+    job_.few_stride = few.row_stride;
+    stage_tails(m_, k % kUnit, few.from(0, k - k % kUnit), few_tails_);
+    if constexpr (kPacks) pack_few(k, few);
+    if constexpr (Dot<Packed>::kIsBiased) {
+      i32 more[kFewRows];
+      sum_rows_excess({reinterpret_cast<const char*>(few.data), few.row_stride}, m_,
+                      k / kUnit * kLanes, excess_);
+      sum_rows_excess({reinterpret_cast<const char*>(few_tails_), kUnit}, m_, kLanes, more);
+      for (i64 i = 0; i < m_; ++i) excess_[i] += more[i];
+    }
+
+    const i64 steps = divide_up(m_, kPanel) * job_.length / Job::kStep;
+    job_.fetcher.plan(Job::kGroup, k * sizeof(T), many.row_stride * i64{sizeof(T)}, steps);
+    for (i64 band = 0; band < n_; band += kBand) {
+      const i64 height = smaller(kBand, n_ - band);
+      for (i64 j = 0; j < height; j += Job::kGroup) {
+        const Rows<T> group = many.from(band + j, 0);
+        const i64 present = smaller(Job::kGroup, height - j);
+        for (int g = 0; g < Job::kGroup; ++g) job_.group[g] = group.at(smaller(g, present - 1), 0);
+        if (rest > 0) stage_tails(present, rest, group.from(0, job_.length), group_tails_);
+        job_.fetcher.aim(group.at(Job::kGroup, 0));
+        for (i64 i = 0; i < m_; i += kPanel) {
+          const i64 vectors = divide_up(smaller(kPanel, m_ - i), kShare);
+          if constexpr (kPacks) {
+            job_.few = packed_ + i * round_up(k, kUnit);
+            job_.few_tails = rest > 0 ? job_.few + job_.length * vectors * kShare : nullptr;
+          } else {
+            job_.few = few.at(i, 0);
+            job_.few_tails = rest > 0 ? few_tails_ + i * kUnit : nullptr;
           }
+          multiply(vectors, products_[j] + i);
+        }
+      }
+      flush(band, height, clear);
+    }
+  }
+
+  template <int kVectors = kDotVectors>
+  TW_INLINE void multiply(i64 vectors, Acc* products) {
+    if (vectors == kVectors) return dot_kernel<kVectors>(job_, products, kProductsStride);
+    if constexpr (kVectors > 1) multiply<kVectors - 1>(vectors, products);
+  }
+
+  /// Missing rows repeat the last one.
+  TW_INLINE void pack_few(i64 k, Rows<T> few) {
+    for (i64 i = 0; i < m_; i += kShare) {
+      const i64 first = i - i % kPanel;
+      const i64 vectors = divide_up(smaller(kPanel, m_ - first), kShare);
+      Packed* to = packed_ + first * round_up(k, kUnit) + (i - first) / kShare * kUnit;
+      for (i64 at = 0; at < k; at += kUnit) {
+        Vec<Acc> words[kShare];
+#pragma GCC unroll 4
+        for (int r = 0; r < kShare; ++r) {
+          const i64 row = smaller(i + r, m_ - 1);
+          words[r] = at + kUnit <= k ? load_words<Packed, false>(few.at(row, at))
+                                     : load_words<Packed, false>(few_tails_ + row * kUnit);
+        }
+        transpose_quads(words);
+#pragma GCC unroll 4
+        for (int step = 0; step < kShare; ++step, to += vectors * kUnit) {
+          store(reinterpret_cast<Acc*>(to), words[step]);
         }
       }
     }
   }
-}
+
+  TW_INLINE void flush(i64 band, i64 height, bool clear) {
+    const auto add = [&](Acc* cells, Vec<Acc> values, i64 count) TW_INLINE_LAMBDA {
+      const Vec<bool> mask = lanes_below(count);
+      store(cells, clear ? values : load(cells, mask) + values, mask);
+    };
+    for (i64 i = 0; i < m_; i += kLanes) {
+      const Vec<Acc> excess = load(excess_ + i);
+      for (i64 j = 0; j < height; j += kLanes) {
+        Vec<Acc> rows[kLanes];
+#pragma GCC unroll 16
+        for (int r = 0; r < kLanes; ++r) rows[r] = load(products_[j + r] + i) - excess;
+        if (!few_across_) transpose_square(rows);
+        Acc* corner = few_across_ ? c_ + (band + j) * c_stride_ + i : c_ + i * c_stride_ + band + j;
+        const i64 down = few_across_ ? height - j : m_ - i,
+                  across = few_across_ ? m_ - i : height - j;
+        for (i64 r = 0; r < smaller(down, kLanes); ++r)
+          add(corner + r * c_stride_, rows[r], across);
+      }
+    }
+  }
+
+  i64 m_, n_;
+  Acc* c_;
+  i64 c_stride_;
+  bool few_across_;
+  Job job_;
+  alignas(64) Acc excess_[kFewRows] = {};
+  alignas(64) Packed group_tails_[Job::kGroup * kUnit] = {};
+  alignas(64) Packed few_tails_[kFewRows * kUnit];
+  alignas(64) Acc products_[kBand][kProductsStride];
+  alignas(64) Packed packed_[kPacks ? kPackedWords * kGroupOf<Packed> : 1];
+};
 
 }  // namespace gemm_detail
 
 /// As `gemm`, for an `a` with adjacent columns and a `b` of its type with adjacent rows. Neither is
-/// clipped, and m or n is at most 64.
+/// clipped, and m or n is at most 64. Takes under 160 KiB of stack.
 template <class Packed, class A, class B, class Acc>
 TW_OUT_OF_LINE void gemm_dots(i64 m, i64 n, i64 k, A a, B b, Acc* c, i64 c_stride, bool clear) {
   using namespace gemm_detail;
+  using T = typename A::Element;
   if (is_trivial(m, n, k, c, c_stride, clear)) return;
-  const auto left = matrix(a.data, i64{a.row_stride}, Fixed<1>{});
-  const auto right = matrix(b.data, i64{b.col_stride}, Fixed<1>{});
+  const Rows<T> left{a.data, a.row_stride}, right{b.data, b.col_stride};
   const bool swap = m > n;
-  multiply_rows<Packed>(smaller(m, n), larger(m, n), k, swap ? right : left, swap ? left : right, c,
-                        swap ? 1 : c_stride, swap ? c_stride : 1, clear);
+  const auto run = [&]<i64 kSpan>(Fixed<kSpan>) TW_INLINE_LAMBDA {
+    RowProducts<Packed, kSpan, T>(smaller(m, n), larger(m, n), c, c_stride, swap)
+        .run(k, swap ? right : left, swap ? left : right, clear);
+  };
+  if (smaller(m, n) <= kDotVectors || kLanes == 4) return run(Fixed<kLanes>{});
+  if constexpr (kLanes > 4) run(Fixed<4>{});
 }
 
 }  // namespace tw

@@ -25,17 +25,19 @@ class SlabProduct {
     job_.clear = clear;
     a_ = strip_of<kGroupOf<Packed>, false>(m_, k, a, staged_);
     if constexpr (kBiased) sum_rows_excess(a_, m_, divide_up(k, kGroupOf<Packed>), excess_);
-    const i64 turns = Rows::count(m_) * divide_up(k, kGroupOf<Packed> * kStepsPerTurn);
-    if constexpr (!kIsPanels<Source>) {
-      job_.fetcher.aim(b.at(k, 0), k, n * kBytes, b.row_stride * kBytes,
-                       turns * divide_up(n, kPanel));
+    const i64 steps = Rows::count(m_) * divide_up(k, kGroupOf<Packed>);
+    const i64 panel_bytes = k * kPanel * kBytes;
+    if constexpr (kIsPanels<Source>) {
+      job_.fetcher.plan(1, panel_bytes, panel_bytes, steps);
+    } else {
+      job_.fetcher.plan(k, n * kBytes, b.row_stride * kBytes, steps * divide_up(n, kPanel));
+      job_.fetcher.aim(b.at(k, 0));
     }
     for_each_block<kPanel, N>(n, [&]<class Width>(Width, i64 j) TW_INLINE_LAMBDA {
       if constexpr (kIsPanels<Source>) {
         // A lone strip needs only a short lead. More need the next slab to arrive while they run.
-        const i64 bytes = k * kPanel * kBytes;
-        const auto* start = reinterpret_cast<const char*>(b.from(0, j).data);
-        job_.fetcher.aim(start + (Rows::count(m_) == 1 ? kLeadBytes : bytes), bytes, turns);
+        job_.fetcher.aim(reinterpret_cast<const char*>(b.from(0, j).data) +
+                         (Rows::count(m_) == 1 ? kLeadBytes : panel_bytes));
       }
       job_.columns = n - j;
       if constexpr (Width::kMasked && !Same<decltype(reader_of(b)), Kept>) {

@@ -105,8 +105,8 @@ TW_OUT_OF_LINE void micro_kernel(Job<Acc, Fetcher>& job, Strip a, Reader b, K k,
   if constexpr (Dot<Packed>::kIsBiased) sums.template start_below<Reader::kBiased>(job.excess);
   i64 steps = divide_up(k, kGroupOf<Packed>);
   do {
-    auto prefetches = job.fetcher.template take_turn<kRows>();
     const i64 turn = kWholeTurns ? kStepsPerTurn : smaller(steps, kStepsPerTurn);
+    auto prefetches = job.fetcher.template take_turn<kRows>(turn);
     const char* const turn_end = a.data + turn * sizeof(Acc);
     // A step is a dozen cycles of multiplications: unrolling saves nothing, and makes GCC spill.
 #pragma GCC unroll 1

@@ -86,7 +86,7 @@ class Prefetcher {
   }
 
   template <int kRows>
-  TW_INLINE Trickle<0> take_turn() {
+  TW_INLINE Trickle<0> take_turn(i64 /*steps*/) {
     if (const char* row = strip_) {
       strip_ += strip_pace_;
 #pragma GCC unroll 8
@@ -148,36 +148,41 @@ class Prefetcher {
 template <int kWays>
 class SteadyPrefetcher {
  public:
-  /// Covers consecutive bytes in that many turns.
-  TW_INLINE void aim(const void* data, i64 bytes, i64 turns) {
-    const i64 gap = smaller(divide_up(bytes, turns * kStepsPerTurn * kWays), kLineBytes);
-    start(data, gap, gap * kWays, turns);
+  /// Plans to cover that many rows in that many steps: in the order of memory if they are adjacent,
+  /// which is the faster, and otherwise kWays at a time.
+  TW_INLINE void plan(i64 rows, i64 row_bytes, i64 stride, i64 steps) {
+    const auto per_step = [](i64 bytes, i64 count) {
+      return smaller(divide_up(bytes, larger(count, 1)), kLineBytes);
+    };
+    if (row_bytes <= stride && stride <= row_bytes + kLineBytes) {
+      next_.gap = per_step(rows * stride, steps * kWays);
+      next_.pace = next_.gap * kWays;
+      turns_ = kHighest<i64>;
+    } else {
+      turns_ = larger(steps / kStepsPerTurn / divide_up(rows, kWays), 1);
+      next_.gap = stride;
+      next_.pace = per_step(row_bytes, turns_ * kStepsPerTurn);
+    }
   }
 
-  /// Covers rows, kWays at a time.
-  TW_INLINE void aim(const void* data, i64 rows, i64 row_bytes, i64 stride, i64 turns) {
-    const i64 each = larger(turns / divide_up(rows, kWays), 1);
-    start(data, stride, smaller(divide_up(row_bytes, each * kStepsPerTurn), kLineBytes), each);
+  /// Starts on the plan, with the first row at `data`.
+  TW_INLINE void aim(const void* data) {
+    next_.at = first_ = static_cast<const char*>(data);
+    left_ = turns_;
   }
 
   template <int kRows>
-  TW_INLINE Trickle<kWays> take_turn() {
+  TW_INLINE Trickle<kWays> take_turn(i64 steps) {
     if (left_-- == 0) {
       left_ = turns_ - 1;
       next_.at = first_ += kWays * next_.gap;
     }
     const Trickle<kWays> turn = next_;
-    next_.at += kStepsPerTurn * next_.pace;
+    next_.at += steps * next_.pace;
     return turn;
   }
 
  private:
-  TW_INLINE void start(const void* data, i64 gap, i64 pace, i64 turns) {
-    first_ = static_cast<const char*>(data);
-    next_ = {first_, gap, pace};
-    left_ = turns_ = turns;
-  }
-
   Trickle<kWays> next_;
   /// The start of the present rows, the turns that they get, and how many of those are left.
   const char* first_;

@@ -33,6 +33,7 @@ function(embed_tiles folder name)
   set(embedded_tiles ${embedded_tiles} ${output} PARENT_SCOPE)
 endfunction()
 embed_tiles(cpu kCpuTiles)
+embed_tiles(standalone kStandaloneTiles)
 
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)

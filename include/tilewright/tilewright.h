@@ -5,6 +5,7 @@
 #include "tilewright/carver.h"
 #include "tilewright/error.h"
 #include "tilewright/gemm.h"
+#include "tilewright/gemm_tools.h"
 #include "tilewright/host.h"
 #include "tilewright/kernel.h"
 #include "tilewright/ops.h"

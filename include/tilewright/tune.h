@@ -68,11 +68,17 @@ struct SearchOptions {
   double timeout_s = kUnlimited;
   /// After this long, and once a candidate has survived, no other is started.
   double budget_s = kUnlimited;
+  /// The first so many are tried whatever the budget.
+  int fewest = 1;
+  /// Whether the first is timed again beside the leaders, however slow it seemed.
+  bool first_defends = false;
   /// For `prepare`; zero means as many as kernels run on.
   int threads = 0;
   /// Called on the caller's thread: after each step, between timed calls, and 20 times a second
   /// while candidates are prepared. What it throws ends the search, so it can answer Ctrl-C.
   std::function<void(const Progress&)> progress = {};
+  /// Called on the caller's thread as each candidate is done with. Leaders are timed again later.
+  std::function<void(int candidate, const Outcome&)> finished = {};
   /// In milliseconds from any origin.
   std::function<double()> clock = [] {
     const auto now = std::chrono::steady_clock::now().time_since_epoch();

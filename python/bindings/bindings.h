@@ -16,6 +16,7 @@ void bind_torch(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_host(nb::module_& module);
 void bind_tune(nb::module_& module);
+void bind_gemm_tools(nb::module_& module);
 void bind_carver(nb::module_& module);
 
 /// Sets the Python error that stands for the exception being handled.

@@ -65,5 +65,6 @@ NB_MODULE(_core, module) {
   bind_ops(module);
   bind_host(module);
   bind_tune(module);
+  bind_gemm_tools(module);
   bind_carver(module);
 }

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from tilewright.ops import Packed
@@ -272,6 +273,52 @@ def autotune(
     /,
 ) -> TuningResult: ...
 def merge_winners(path: str, notify: Callable[[str], None], /) -> int: ...
+
+class KernelFilter:
+    def __init__(self, kernels: str, a: str, b: str, c: str, /) -> None: ...
+
+def kernel_names(filter: KernelFilter, target: str, /) -> list[str]: ...
+def count_kinds(filter: KernelFilter, target: str, /) -> dict[str, int]: ...
+
+class GemmJob:
+    title: str
+
+def jobs_for_sizes(
+    filter: KernelFilter, target: str, sizes: Sequence[Sequence[int]], groups: int, /
+) -> list[GemmJob]: ...
+def jobs_for_calls(filter: KernelFilter, /) -> list[GemmJob]: ...
+
+class GemmTrial:
+    name: str
+    outcome: Outcome
+    resumed: bool
+
+class GemmReport:
+    trials: list[GemmTrial]
+    incumbent: GemmTrial | None
+    winner: GemmTrial | None
+    trouble: str
+    limit_ms: float
+    def gflops(self, trial: GemmTrial, /) -> float: ...
+
+class GemmTuner:
+    def __init__(self, jobs: list[GemmJob], budget_s: float, /) -> None: ...
+    def tune_next(
+        self, progress: Callable[[int, int, int, float], None], /
+    ) -> GemmReport | None: ...
+
+def to_csv(reports: list[GemmReport], device: str, /) -> str: ...
+def this_machine() -> str: ...
+def winners_path() -> Path: ...
+
+class GeneratedLibrary:
+    kernels: int
+    programs: int
+    source_files: int
+    winners: int
+    winners_left_out: int
+
+def generate_library(filter: KernelFilter, all: bool, folder: Path, /) -> GeneratedLibrary: ...
 
 class Architecture:
     name: str

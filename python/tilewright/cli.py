@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tilewright
-from tilewright import compat, kernel
+from tilewright import compat, gemm_commands, kernel
 from tilewright.compat.scripts import run_program
 
 _SUFFIXES = {"cpu": ".cpp", "interpreter": ".tile"}
@@ -69,6 +69,8 @@ def _parser() -> argparse.ArgumentParser:
     demo.set_defaults(action=_report)
     doctor = commands.add_parser("doctor", help="what works on this machine, and what is missing")
     doctor.set_defaults(action=_report)
+
+    gemm_commands.add_commands(commands.add_parser, program)
     return parser
 
 
@@ -78,9 +80,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Everything after `run` belongs to the program, its --help included.
     is_run = arguments[:1] == ["run"] and arguments[1:2] not in (["-h"], ["--help"])
     own = 1 if is_run else len(arguments)
+    if not is_run and "--" in arguments:  # and so does everything after this
+        own = arguments.index("--")
+        del arguments[own]
     options, rest = parser.parse_known_args(arguments[:own])
     rest += arguments[own:]
-    if "program" in options:
+    # A default of None means that the command also works without a program.
+    names_one = bool(rest) and (rest[0] in ("-m", "-c") or not rest[0].startswith("-"))
+    if "program" in options and (options.program is not None or names_one):
         if rest in ([], ["-m"], ["-c"]):
             parser.error(f"{options.command} needs a script, or -m and a module")
         options.program = rest

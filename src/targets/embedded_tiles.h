@@ -19,6 +19,7 @@ struct EmbeddedTiles {
 
 /// cmake/embed.cmake writes the definitions.
 extern const EmbeddedTiles kCpuTiles;
+extern const EmbeddedTiles kStandaloneTiles;
 extern const EmbeddedTiles kCudaTiles;
 
 }  // namespace tilewright

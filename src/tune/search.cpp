@@ -33,10 +33,11 @@ class Search {
     const int count = std::ssize(candidates_);
     // Under a budget, small batches keep the compiler from using all of it.
     const int batch = options_.budget_s == kUnlimited ? count : 2 * threads_;
-    for (int index = 0; index < count && !out_of_time(); ++index) {
+    for (int index = 0; index < count && (index < options_.fewest || !out_of_time()); ++index) {
       if (index % batch == 0) prepare(index, std::min(index + batch, count));
       if (outcomes_[index].status != Status::failed) try_one(index, timed);
       ++finished_;
+      if (options_.finished) options_.finished(index, outcomes_[index]);
       report();
     }
     if (!any_survived()) give_up();
@@ -44,6 +45,9 @@ class Search {
 
   /// Alternating the calls exposes each finalist to the same drift.
   int run_final() {
+    if (defender_.run && std::ranges::count(finalists_, 0, &Finalist::index) == 0) {
+      finalists_.push_back({0, defender_});
+    }
     if (finalists_.size() == 1) return finalists_[0].index;
     std::map<int, Sampler> samplers;
     for (const auto& [index, trial] : finalists_) samplers.try_emplace(index, trial, options_);
@@ -137,6 +141,7 @@ class Search {
     }
     outcomes_[index] = {sampler.done() ? Status::timed : Status::outrun, "", sampler.timing()};
 
+    if (index == 0 && options_.first_defends) defender_ = trial;
     finalists_.push_back({index, std::move(trial)});
     std::stable_sort(finalists_.begin(), finalists_.end(), [&](const auto& a, const auto& b) {
       return median(a.index) < median(b.index);
@@ -165,6 +170,7 @@ class Search {
   std::vector<Outcome> outcomes_;
   /// The fastest first.
   std::vector<Finalist> finalists_;
+  Trial defender_;
   std::atomic<int> prepared_ = 0;
   int finished_ = 0;
 };

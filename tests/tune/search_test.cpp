@@ -49,6 +49,21 @@ TEST_F(Search, ReportsTheFastestWithItsMedianAndSpread) {
   EXPECT_LE(result.outcomes[1].timing.spread, 0.5);
 }
 
+TEST_F(Search, ADefenderThatWasTimedInABusyMomentStillWins) {
+  options.first_defends = true;
+  const auto busy_at_first = [&] { return calls.contains("rival") ? 1.0 : 9.0; };
+  EXPECT_EQ(search({taking("defender", busy_at_first), taking("rival", 2)}, options).winner, 0);
+}
+
+TEST_F(Search, TheFewestAreTriedWhateverTheBudget) {
+  options.budget_s = 0;
+  options.fewest = 2;
+  std::vector<int> finished;
+  options.finished = [&](int candidate, const Outcome&) { finished.push_back(candidate); };
+  EXPECT_EQ(search({taking("a", 3), taking("b", 2), taking("c", 1)}, options).winner, 1);
+  EXPECT_EQ(finished, (std::vector{0, 1}));
+}
+
 TEST_F(Search, SkipsAFailureAtAnyStageWithItsReason) {
   Candidate unbuilt = taking("unbuilt", 1);
   unbuilt.prepare = [] { throw CompileError("too large"); };

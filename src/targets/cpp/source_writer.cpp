@@ -6,7 +6,7 @@
 namespace tilewright {
 
 void SourceWriter::locate(Location where) {
-  if (!where.known()) return;
+  if (!locating_ || !where.known()) return;
   const bool same_file = std::strcmp(where.file, where_.file) == 0;
   if (same_file && where.line == where_.line) return;
   text_ += cat("#line ", where.line, same_file ? "" : " " + quoted(where.file), '\n');

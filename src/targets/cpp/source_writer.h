@@ -10,6 +10,9 @@ namespace tilewright {
 /// Lines of C++, and the identifiers in them.
 class SourceWriter {
  public:
+  /// Source that leaves this machine has no use for its files' names.
+  explicit SourceWriter(bool locating = true) : locating_(locating) {}
+
   template <class... Parts>
   void line(const Parts&... parts) {
     text_ += cat(std::string(2 * depth_, ' '), parts..., '\n');
@@ -36,6 +39,7 @@ class SourceWriter {
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
+  bool locating_;
   std::string text_;
   std::size_t depth_ = 0;
   int count_ = 0;

@@ -51,7 +51,8 @@ std::vector<Stream> streams_of(const Block& body) {
 
 class Emitter {
  public:
-  Emitter(const Program& program, const Isa& isa) : program_(program), isa_(isa), exprs_(out_) {}
+  Emitter(const Program& program, const Isa& isa, const std::string& scope)
+      : program_(program), isa_(isa), scope_(scope), out_(scope.empty()), exprs_(out_) {}
 
   Module run() {
     const auto any_launch = [&](const auto& has) {
@@ -64,9 +65,10 @@ class Emitter {
       out_.line("#include \"cpu/gemm.h\"");
     }
     if (any_launch(holds<TileOpKind::copy>)) out_.line("#include \"cpu/transpose.h\"");
-    out_.line("\nnamespace tw {");
+    const std::string space = scope_.empty() ? "tw" : "tw::" + scope_;
+    out_.line("\nnamespace ", space, " {");
     for (const Launch& launch : program_.launches) module_.launches.push_back(plan(launch));
-    out_.line("\n}  // namespace tw");
+    out_.line("\n}  // namespace ", space);
     module_.source = out_.text();
     module_.in_place = in_place_pairs(program_);
     return std::move(module_);
@@ -94,18 +96,19 @@ class Emitter {
   Function function(const Launch& launch, const Block& body) {
     Function function{out_.fresh("launch")};
     out_.line();
-    out_.braced(
-        cat("extern \"C\" int ", function.symbol, "(Context* context, i64 first, i64 last)"), [&] {
-          declare_scalars(launch);
-          function.arena_bytes = declare_streams(body, declare_buffers(body));
-          const Expr block = variable("block");
-          const std::string& b = out_.name(block);
-          out_.braced(cat("for (i64 ", b, " = first; ", b, " < last; ++", b, ')'), [&] {
-            exprs_.declare_block_indices(launch, block);
-            StmtPrinter(out_, module_.sites, isa_).print(body);
-          });
-          out_.line("return kFinished;");
-        });
+    const char* linkage = scope_.empty() ? "extern \"C\"" : "static";
+    out_.braced(cat(linkage, " int ", function.symbol, "(Context* context, i64 first, i64 last)"),
+                [&] {
+                  declare_scalars(launch);
+                  function.arena_bytes = declare_streams(body, declare_buffers(body));
+                  const Expr block = variable("block");
+                  const std::string& b = out_.name(block);
+                  out_.braced(cat("for (i64 ", b, " = first; ", b, " < last; ++", b, ')'), [&] {
+                    exprs_.declare_block_indices(launch, block);
+                    StmtPrinter(out_, module_.sites, isa_).print(body);
+                  });
+                  out_.line("return kFinished;");
+                });
     return function;
   }
 
@@ -162,6 +165,7 @@ class Emitter {
 
   const Program& program_;
   const Isa& isa_;
+  const std::string& scope_;
   SourceWriter out_;
   ExprPrinter exprs_;
   Module module_;
@@ -169,6 +173,8 @@ class Emitter {
 
 }  // namespace
 
-Module emit(const Program& lowered, const Isa& isa) { return Emitter(lowered, isa).run(); }
+Module emit(const Program& lowered, const Isa& isa, const std::string& scope) {
+  return Emitter(lowered, isa, scope).run();
+}
 
 }  // namespace tilewright::cpu

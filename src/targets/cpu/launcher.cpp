@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <utility>
 
@@ -74,13 +75,11 @@ class Launcher {
 
   void run(const Frame& frame) const {
     const Bits* scalars = frame.scalars.data();
+    const Sizes sizes = sizes_for(frame.scalars);
     Schedule schedule = schedule_;
-    schedule.blocks = count_blocks(grid_, scalars, schedule.where);
-    schedule.arena_bytes = {arena_bytes_[0](scalars), arena_bytes_[1](scalars)};
-    if (!prints_) {
-      schedule.workers =
-          workers_for(schedule.blocks, std::bit_cast<double>(block_cycles_(scalars)));
-    }
+    schedule.blocks = sizes.blocks;
+    schedule.arena_bytes = sizes.arena_bytes;
+    if (!prints_) schedule.workers = workers_for(sizes.blocks, sizes.block_cycles);
     std::vector<int> locks;
     if (locks_ && schedule.workers.threads > 1) locks.resize(tw::kLockCount * tw::kLockSpacing);
 
@@ -100,11 +99,44 @@ class Launcher {
   }
 
  private:
+  struct Sizes {
+    std::int64_t blocks;
+    std::array<std::int64_t, 2> arena_bytes;
+    double block_cycles;
+  };
+
+  /// Working these out can take longer than a small kernel, so each thread keeps the latest.
+  [[nodiscard]] Sizes sizes_for(std::span<const Bits> scalars) const {
+    struct Known {
+      std::uint64_t launcher = 0;
+      std::vector<Bits> scalars;
+      Sizes sizes;
+    };
+    constexpr int kPlaceBits = 6;
+    thread_local std::array<Known, 1 << kPlaceBits> recent;
+    constexpr std::uint64_t kMixer = 0x9E3779B97F4A7C15;
+    std::uint64_t hash = number_;
+    for (const Bits scalar : scalars) hash = hash * 31 + scalar;
+    Known& known = recent[hash * kMixer >> (64 - kPlaceBits)];
+    if (known.launcher == number_ && std::ranges::equal(known.scalars, scalars)) return known.sizes;
+
+    const Bits* values = scalars.data();
+    const Sizes sizes{count_blocks(grid_, values, schedule_.where),
+                      {arena_bytes_[0](values), arena_bytes_[1](values)},
+                      std::bit_cast<double>(block_cycles_(values))};
+    known.scalars.assign(scalars.begin(), scalars.end());
+    known.launcher = number_;
+    return known.sizes = sizes;
+  }
+
   [[noreturn]] static void fault(const Stmt& site, const tw::Context& context) {
     const Check& check = *site.as<Check>();
     throw KernelError(fault_message(check, context.fault_index, context.fault_extent), site.where);
   }
 
+  static inline std::atomic<std::uint64_t> made_ = 0;
+  /// Unlike its address, no later launcher has the same.
+  std::uint64_t number_ = ++made_;
   const std::vector<Stmt>* sites_;
   Schedule schedule_;
   bool locks_;

@@ -40,7 +40,8 @@ struct Module {
 /// The program after the CPU's passes. It has the same meaning, and the interpreter runs it.
 Program lower(Program program, const Isa& isa);
 
-/// Prints a lowered program.
-Module emit(const Program& lowered, const Isa& isa);
+/// Prints a lowered program. With a `scope`, its functions are static ones of the namespace
+/// tw::SCOPE, so that many programs can share a source file.
+Module emit(const Program& lowered, const Isa& isa, const std::string& scope = "");
 
 }  // namespace tilewright::cpu

@@ -66,18 +66,8 @@ bool has_libmvec() {
 }
 
 Words compile_flags(const Isa& isa) {
-  Words flags{"-std=c++20",
-              "-O2",
-              "-fPIC",
-              "-shared",
-              "-fwrapv",
-              "-fno-strict-aliasing",
-              "-ffp-contract=off",
-              "-fno-math-errno",
-              "-fno-trapping-math",
-              "-fno-exceptions",
-              "-pipe"};
-  for (const std::string& flag : isa.compiler_flags()) flags.push_back(flag);
+  Words flags = code_flags(isa);
+  flags.insert(flags.begin(), {"-std=c++20", "-fPIC", "-shared", "-pipe"});
   if (has_libmvec()) flags.emplace_back("-DTW_LIBMVEC");
   return flags;
 }
@@ -150,6 +140,18 @@ Path compile(const std::string& source, Words command, const Path& folder) {
 }
 
 }  // namespace
+
+Words code_flags(const Isa& isa) {
+  Words flags{"-O2",
+              "-fwrapv",
+              "-fno-strict-aliasing",
+              "-ffp-contract=off",
+              "-fno-math-errno",
+              "-fno-trapping-math",
+              "-fno-exceptions"};
+  for (const std::string& flag : isa.compiler_flags()) flags.push_back(flag);
+  return flags;
+}
 
 Words find_compiler() {
   const std::string chosen = environment("CXX");

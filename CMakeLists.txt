@@ -43,6 +43,9 @@ target_compile_features(tilewright PUBLIC cxx_std_20)
 target_include_directories(tilewright PUBLIC include PRIVATE src tiles)
 # Otherwise position-independent code may not inline its own public functions.
 target_compile_options(tilewright PRIVATE -fno-semantic-interposition)
+# GCC vectorises the interpreter's loops only at this level.
+set_source_files_properties(src/interpreter/operations.cpp src/interpreter/memory.cpp
+                            PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(tilewright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 if(TILEWRIGHT_PYTHON)

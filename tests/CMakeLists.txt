@@ -22,7 +22,7 @@ function(add_suite name)
 endfunction()
 
 # These do not depend on the CPU's instruction set, so they run once.
-set(any_isa_folders ir analysis tune)
+set(any_isa_folders ir analysis check tune)
 add_suite(any_isa_tests ${any_isa_folders})
 add_test(NAME any_isa COMMAND any_isa_tests)
 

@@ -40,6 +40,32 @@ struct Architecture {
   double memory_gb_per_s = 1;
   /// An estimate of what it costs to start on a tile.
   double step_cycles = 0;
+
+  /// What the checker and the cycle model know of an Ascend chip besides.
+  struct Npu {
+    bool has_float8 = false;
+    /// Whether L0C reaches UB, and UB and L1 each other, without a tensor in between.
+    bool links_cores = false;
+    /// Whether a wait for another core holds every pipe, and not only its own.
+    bool wait_holds_core = true;
+    /// The ids between two pipes, those between cores, and how far one of the latter can count.
+    int pipe_flags = 8;
+    int core_flags = 16;
+    int most_sets = 15;
+
+    /// Bytes per cycle and core: in from L2 and from memory, out of UB and of L0C, and L1 to L0.
+    double cache_rate = 1;
+    double memory_rate = 1;
+    double store_rate = 1;
+    double fixpipe_rate = 1;
+    double operand_rate = 1;
+    /// For all cores together, and what each copy costs it besides its own bytes.
+    double stream_gb_per_s = 1;
+    double copy_overhead_bytes = 0;
+    /// From the end of a load until its data can be used.
+    double latency_cycles = 0;
+  };
+  Npu npu = {};
 };
 
 /// Takes "910b", "a3", "950", "a100", "h100" and "cpu", which is the one at hand, in any case, and

@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include <string>
+#include <string_view>
 
 namespace tilewright::python {
 
@@ -18,6 +19,7 @@ void bind_host(nb::module_& module);
 void bind_tune(nb::module_& module);
 void bind_gemm_tools(nb::module_& module);
 void bind_carver(nb::module_& module);
+void bind_check(nb::module_& module);
 
 /// Sets the Python error that stands for the exception being handled.
 void raise_current_exception() noexcept;
@@ -28,6 +30,11 @@ inline std::string class_name(nb::handle object) { return Py_TYPE(object.ptr())-
 inline nb::object checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
+}
+
+/// Messages quote file names and compiler output, which need not be valid UTF-8.
+inline nb::object lenient_text(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 
 }  // namespace tilewright::python

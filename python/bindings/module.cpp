@@ -1,6 +1,5 @@
 #include <exception>
 #include <new>
-#include <string_view>
 
 #include "bindings.h"
 #include "tilewright/error.h"
@@ -8,11 +7,6 @@
 
 namespace tilewright::python {
 namespace {
-
-/// Messages quote file names and compiler output, which need not be valid UTF-8.
-nb::object lenient_text(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
-}
 
 void raise_located(const char* type_name, const LocatedError& error) noexcept {
   try {
@@ -67,4 +61,5 @@ NB_MODULE(_core, module) {
   bind_tune(module);
   bind_gemm_tools(module);
   bind_carver(module);
+  bind_check(module);
 }

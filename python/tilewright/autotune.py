@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tilewright import _core
+from tilewright import kernel as kernels
 from tilewright.autotune_progress import ProgressBar
-from tilewright.errors import TuningWarning
+from tilewright.errors import KernelError, TuningError, TuningWarning
 from tilewright.jit import memoised
 from tilewright.kernel import Kernel
 
@@ -98,12 +99,45 @@ class _Tuner:
                 rows.append((name, None, f"{type(error).__name__}: {error}"))
 
         title = getattr(factory, "__name__", "kernel")
-        result, notices = self.search(f"{title}({_describe(call.arguments)})", configs, rows)
+        problem = f"{title}({_describe(call.arguments)})"
+        if kernels.ascend_chip and (
+            best := self.best_for(kernels.ascend_chip, problem, configs, rows)
+        ):
+            return best
+        result, notices = self.search(problem, configs, rows)
         for notice in notices + _remarks(title, [row[0] for row in rows], result):
             warnings.warn(notice, TuningWarning, stacklevel=4)
         kernel: Kernel = rows[result.winner][1]
         kernel._tuner_result = _report(configs, result)
         return kernel
+
+    def best_for(
+        self, chip: str, problem: str, configs: list[Config], rows: list[tuple[str, Any, str]]
+    ) -> Kernel | None:
+        """The correct config that fits the chip and that the cycle model puts first, if any."""
+        from tilewright.autotune_inputs import Inputs
+
+        inputs = Inputs(*self.programs)
+        supplied: dict[object, tuple[Any, ...]] = {}
+        ranking = []
+        for index, (_, kernel, _) in enumerate(rows):
+            if kernel is None:
+                continue
+            key = index if inputs.depend_on_config else str([p.shape for p in kernel.inputs])
+            if key not in supplied:
+                supplied = {key: inputs.workload(kernel, configs[index])[0]}
+            with contextlib.suppress(KernelError, TypeError, ValueError):
+                if _core.fits(kernel, supplied[key], chip):
+                    estimate = _core.profile(kernel, supplied[key], chip, 0)["microseconds"]
+                    ranking.append((estimate, index))
+        for estimate, index in sorted(ranking):
+            with contextlib.suppress(TuningError):
+                result, _ = self.search(f"{problem} on {chip}", [configs[index]], [rows[index]])
+                winner: Kernel = rows[index][1]
+                winner._tuner_result = _report([configs[index]], result)
+                winner._tuner_result["estimated_us"] = estimate
+                return winner
+        return None
 
     def search(
         self, problem: str, configs: list[Config], rows: list[tuple[str, Any, str]]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tilewright
-from tilewright import compat, gemm_commands, kernel
+from tilewright import check_commands, compat, gemm_commands, kernel
 from tilewright.compat.scripts import run_program
 
 _SUFFIXES = {"cpu": ".cpp", "interpreter": ".tile"}
@@ -64,6 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     emit.add_argument("--target", choices=_SUFFIXES, default="cpu")
     emit.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     emit.set_defaults(action=_emit, program=[])
+
+    check_commands.add_commands(commands.add_parser, program)
 
     demo = commands.add_parser("demo", help="a short tour, with checked results and speeds")
     demo.set_defaults(action=_report)

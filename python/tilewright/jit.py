@@ -57,7 +57,9 @@ def _compiling(factory: Callable[..., Any], options: dict[str, Any]) -> Callable
         if not isinstance(program, _core.Program):
             name = getattr(factory, "__name__", "the factory")
             raise TypeError(f"{name} must return a T.prim_func, not {type(program).__name__}")
-        return compile(program, **options)
+        kernel = compile(program, **options)
+        kernel._origin = factory, args, kwargs
+        return kernel
 
     return build
 

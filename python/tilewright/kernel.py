@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tilewright import _core
@@ -17,7 +17,6 @@ _IGNORED_OPTIONS = frozenset(
         "compile_flags",
         "debug_root_path",
         "execution_backend",
-        "pass_configs",
         "target_host",
         "verbose",
     }
@@ -25,6 +24,8 @@ _IGNORED_OPTIONS = frozenset(
 
 # Each is called with every new kernel.
 observers: list[Callable[[Kernel], None]] = []
+# The chip that `tilewright check` or `tilewright profile` runs the program for.
+ascend_chip: str | None = None
 
 
 class Kernel(_core.Kernel):
@@ -35,6 +36,9 @@ class Kernel(_core.Kernel):
     """
 
     _tuner_result: dict[str, Any] | None = None
+    # The factory under `jit` that made it, with its arguments, and the options of `compile`.
+    _origin: tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]] | None = None
+    _options: tuple[list[int], str, Mapping[str, Any]]
 
     def get_tuner_result(self) -> dict[str, Any]:
         """How `autotune` chose this kernel: `config`, `latency` in ms, `ref_latency` and more."""
@@ -70,20 +74,42 @@ def compile(
     func: _core.Program,
     out_idx: int | Sequence[int] | None = None,
     target: str = "auto",
+    *,
+    pass_configs: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Kernel:
     """Makes a kernel of a T.prim_func. Native code is built at its first call.
 
     `out_idx` names the parameters that a call allocates and returns instead of taking. `target`
-    is "auto" (or "npuir"), "cpu" or "interpreter". TileLang's other options are accepted.
+    is "auto" (or "npuir"), "cpu" or "interpreter". `pass_configs` can switch off an Ascend
+    compiler's synchronisation or multi-buffering. TileLang's other options are accepted.
     """
     if not isinstance(func, _core.Program):
         raise TypeError(f"func must be a T.prim_func, not {type(func).__name__}")
     if unknown := options.keys() - _IGNORED_OPTIONS:
         raise TypeError(f"unknown option {min(unknown)!r}")
-    kernel = Kernel(func, _indices(out_idx), target)
+    if not isinstance(pass_configs, Mapping | None):
+        raise TypeError(f"pass_configs must be a dict, not {type(pass_configs).__name__}")
+    kernel = _make(func, _indices(out_idx), target, pass_configs or {})
     for observer in observers:
         observer(kernel)
+    return kernel
+
+
+def remade(kernel: Kernel, func: _core.Program) -> Kernel:
+    """Another program with the options of a kernel. No observer hears of it."""
+    return _make(func, *kernel._options)
+
+
+def _make(
+    func: _core.Program, out_idx: list[int], target: str, passes: Mapping[str, Any]
+) -> Kernel:
+    auto_sync = not passes.get("npuir.disable_hivm_auto_inject_sync", False)
+    multi_buffer = bool(passes.get("npuir.enable_auto_multi_buffer", True))
+    if not (auto_sync and multi_buffer):
+        func = _core.with_ascend_options(func, auto_sync, multi_buffer)
+    kernel = Kernel(func, out_idx, target)
+    kernel._options = out_idx, target, passes
     return kernel
 
 

@@ -1,8 +1,6 @@
 #include "interpreter/memory.h"
 
 #include <algorithm>
-#include <optional>
-#include <span>
 
 #include "ir/scalar_ops.h"
 #include "ir/text.h"
@@ -14,41 +12,28 @@ namespace {
 /// An operation holds all its values at once.
 constexpr std::int64_t kMaxCells = std::int64_t{1} << 30;
 
-bool moves(const Window& window, std::size_t axis) {
-  return window.region->axes[axis].step != 0 && window.extents[axis] > 1;
-}
-
-std::int64_t index_at(const Window& window, std::size_t axis, std::int64_t position) {
-  const Axis& along = window.region->axes[axis];
-  return saturating_add(window.origin[along.dim], saturating_mul(position, along.step));
-}
-
-/// For each position along an axis, the bytes that it adds; nothing if it is outside the buffer.
-using Offsets = std::vector<std::optional<std::int64_t>>;
-
+/// Calls `visit` with a value of the integer type that `read_element` widens from.
 template <class Visit>
-void visit_cells(std::span<const Offsets> axes, std::int64_t number, char* address,
-                 const Visit& visit) {
-  number *= static_cast<std::int64_t>(axes[0].size());
-  for (const std::optional<std::int64_t>& offset : axes[0]) {
-    if (offset && axes.size() == 1) visit(number, address + *offset);
-    if (offset && axes.size() > 1) visit_cells(axes.subspan(1), number, address + *offset, visit);
-    ++number;
+void with_storage_type(DType dtype, const Visit& visit) {
+  const bool is_signed = lowest(dtype) < 0;
+  switch (size_of(dtype)) {
+    case 1:
+      return is_signed ? visit(std::int8_t{}) : visit(std::uint8_t{});
+    case 2:
+      return is_signed ? visit(std::int16_t{}) : visit(std::uint16_t{});
+    case 4:
+      return is_signed ? visit(std::int32_t{}) : visit(std::uint32_t{});
+    default:
+      return visit(std::int64_t{});
   }
 }
 
 }  // namespace
 
-std::int64_t Window::cells() const {
-  std::int64_t count = 1;
-  for (const std::int64_t extent : extents) count = saturating_mul(count, extent);
-  return count;
-}
-
 void Memory::check(const std::string& buffer, int dim, std::int64_t index,
                    std::int64_t extent) const {
   if (index < 0 || index >= extent) {
-    throw KernelError(out_of_range_message(buffer, dim, index, extent), where_);
+    throw OutOfRange(out_of_range_message(buffer, dim, index, extent), statement_->where);
   }
 }
 
@@ -56,18 +41,20 @@ void Memory::check(const Window& window) const {
   if (window.cells() == 0) return;
   const Array& array = arrays_[window.array];
   const int rank = static_cast<int>(array.dimensions.size());
-  for (int dim = 0; dim < rank && !window.region->clipped; ++dim) {
+  for (int dim = 0; dim < rank && (window.region == nullptr || !window.region->clipped); ++dim) {
     const std::int64_t extent = array.dimensions[dim].extent;
     check(array.buffer->name, dim, window.origin[dim], extent);
     for (std::size_t axis = 0; axis < window.extents.size(); ++axis) {
-      if (!moves(window, axis) || window.region->axes[axis].dim != dim) continue;
-      check(array.buffer->name, dim, index_at(window, axis, window.extents[axis] - 1), extent);
+      const Axis& along = window.region->axes[axis];
+      if (!window.moves(axis) || along.dim != dim) continue;
+      const std::int64_t reach = saturating_mul(window.extents[axis] - 1, along.step);
+      check(array.buffer->name, dim, saturating_add(window.origin[dim], reach), extent);
     }
   }
   if (window.cells() > kMaxCells) {
     throw KernelError(cat("a region of ", array.buffer->name, " has ", window.cells(),
                           " cells, above the interpreter's limit of ", kMaxCells),
-                      where_);
+                      statement_->where);
   }
 }
 
@@ -81,69 +68,63 @@ char* Memory::locate(const Array& array, const Bits* indices) const {
     check(array.buffer->name, dim, indices[dim], dimension.extent);
     offset += dimension.offset(indices[dim++]);
   }
-  return base(array) + offset * size_of(array.buffer->dtype);
+  return array.has_values ? base(array) + offset * size_of(array.buffer->dtype) : nullptr;
 }
 
 Bits Memory::load(int array, const Bits* indices) {
-  return read_element(locate(arrays_[array], indices), arrays_[array].buffer->dtype);
+  const char* address = locate(arrays_[array], indices);
+  return address != nullptr ? read_element(address, arrays_[array].buffer->dtype) : 0;
 }
 
 void Memory::store(int array, const Bits* indices, Bits value) {
-  write_element(locate(arrays_[array], indices), arrays_[array].buffer->dtype, value);
-}
-
-template <class Visit>
-void Memory::for_each_cell(const Window& window, const Visit& visit) const {
-  if (window.cells() == 0) return;
-  const Array& array = arrays_[window.array];
-  const int size = size_of(window.dtype());
-
-  std::vector<Offsets> axes;
-  std::array<bool, kMaxRank> moved{};
-  for (std::size_t axis = 0; axis < window.extents.size(); ++axis) {
-    Offsets& offsets = axes.emplace_back(window.extents[axis], 0);
-    if (!moves(window, axis)) continue;
-    const int dim = window.region->axes[axis].dim;
-    const Array::Dimension& dimension = array.dimensions[dim];
-    moved[dim] = true;
-    for (std::int64_t i = 0; i < window.extents[axis]; ++i) {
-      const std::int64_t index = index_at(window, axis, i);
-      offsets[i] =
-          dimension.holds(index) ? std::optional(dimension.offset(index) * size) : std::nullopt;
-    }
-  }
-
-  char* address = base(array);
-  for (std::size_t dim = 0; dim < array.dimensions.size(); ++dim) {
-    if (moved[dim]) continue;
-    if (!array.dimensions[dim].holds(window.origin[dim])) return;
-    address += array.dimensions[dim].offset(window.origin[dim]) * size;
-  }
-  if (axes.empty()) return visit(0, address);
-  visit_cells(axes, 0, address, visit);
+  char* address = locate(arrays_[array], indices);
+  if (address != nullptr) write_element(address, arrays_[array].buffer->dtype, value);
 }
 
 Values Memory::read(const Window& window) const {
   check(window);
   Values values(window.cells());
-  for_each_cell(window, [&, dtype = window.dtype()](std::int64_t number, const char* address) {
-    values[number] = read_element(address, dtype);
+  const Array& array = arrays_[window.array];
+  if (!array.has_values) return values;
+  with_storage_type(array.buffer->dtype, [&]<class T>(T) {
+    for_each_run(window, array, [&](const Run run) {
+      const T* from = reinterpret_cast<const T*>(base(array)) + run.offset;
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number.
+      for (std::int64_t i = 0; i < run.count; ++i) values[run.number + i] = from[i * run.step];
+    });
   });
+  if (array.buffer->dtype == DType::boolean) {
+    for (Bits& value : values) value = value != 0 ? 1 : 0;
+  }
   return values;
 }
 
 void Memory::write(const Window& window, const Values& values) {
   check(window);
-  for_each_cell(window, [&, dtype = window.dtype()](std::int64_t number, char* address) {
-    if (number < std::ssize(values)) write_element(address, dtype, values[number]);
+  const Array& array = arrays_[window.array];
+  if (!array.has_values) return;
+  with_storage_type(array.buffer->dtype, [&]<class T>(T) {
+    for_each_run(window, array, [&](const Run run) {
+      T* to = reinterpret_cast<T*>(base(array)) + run.offset;
+      const std::int64_t count = std::min(run.count, std::ssize(values) - run.number);
+      for (std::int64_t i = 0; i < count; ++i) {
+        to[i * run.step] = static_cast<T>(values[run.number + i]);
+      }
+    });
   });
 }
 
 void Memory::add(const Window& window, const Values& values) {
   check(window);
-  for_each_cell(window, [&, dtype = window.dtype()](std::int64_t number, char* address) {
-    const Bits old = read_element(address, dtype);
-    write_element(address, dtype, apply_binary(Op::add, dtype, old, values[number]));
+  const Array& array = arrays_[window.array];
+  if (!array.has_values) return;
+  const DType dtype = array.buffer->dtype;
+  for_each_run(window, array, [&](const Run& run) {
+    for (std::int64_t i = 0; i < run.count; ++i) {
+      char* address = base(array) + (run.offset + i * run.step) * size_of(dtype);
+      const Bits old = read_element(address, dtype);
+      write_element(address, dtype, apply_binary(Op::add, dtype, old, values[run.number + i]));
+    }
   });
 }
 

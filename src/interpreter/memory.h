@@ -3,54 +3,29 @@
 #include <cstdint>
 #include <vector>
 
+#include "interpreter/window.h"
 #include "ir/scalar_code.h"
-#include "tilewright/program.h"
 
 namespace tilewright::interpreter {
 
-using Extents = std::vector<std::int64_t>;
 /// The cells of a region, in row-major order.
 using Values = std::vector<Bits>;
 
-/// A buffer with its sizes known.
-struct Array {
-  struct Dimension {
-    std::int64_t extent = 0;
-    std::int64_t stride = 0;
-    std::int64_t block = 1;
-    std::int64_t inner_stride = 0;
-
-    [[nodiscard]] bool holds(std::int64_t index) const { return index >= 0 && index < extent; }
-    [[nodiscard]] std::int64_t offset(std::int64_t index) const {
-      return block == 1 ? index * stride : index / block * stride + index % block * inner_stride;
-    }
-  };
-
-  const BufferNode* buffer = nullptr;
-  std::vector<Dimension> dimensions;
-  /// A tensor's memory, or where a tile lies in the arena.
-  char* data = nullptr;
-  std::int64_t arena_offset = 0;
-};
-
-/// A region with its origin and extents known. No extent is negative.
-struct Window {
-  const Region* region = nullptr;
-  int array = 0;
-  Extents origin;
-  Extents extents;
-
-  [[nodiscard]] DType dtype() const { return region->buffer->dtype; }
-  [[nodiscard]] std::int64_t cells() const;
+/// An access outside its buffer.
+class OutOfRange : public KernelError {
+ public:
+  using KernelError::KernelError;
 };
 
 /// The buffers as one instance sees them. Every access goes through here, and one that is out of
-/// range throws KernelError at the current statement.
+/// range throws OutOfRange at the current statement.
 class Memory final : public ScalarCode::Loader {
  public:
   Memory(const std::vector<Array>& arrays, char* arena) : arrays_(arrays), arena_(arena) {}
 
-  void enter(Location statement) { where_ = statement; }
+  void enter(const Stmt& statement) { statement_ = &statement; }
+  [[nodiscard]] const Stmt& statement() const { return *statement_; }
+  [[nodiscard]] const Array& array(int number) const { return arrays_[number]; }
 
   Bits load(int array, const Bits* indices) override;
   void store(int array, const Bits* indices, Bits value);
@@ -67,14 +42,12 @@ class Memory final : public ScalarCode::Loader {
 
  private:
   [[nodiscard]] char* base(const Array& array) const;
+  /// Null if the array has no values.
   [[nodiscard]] char* locate(const Array& array, const Bits* indices) const;
-  /// Calls `visit(number, address)` for each cell that lies inside the buffer.
-  template <class Visit>
-  void for_each_cell(const Window& window, const Visit& visit) const;
 
   const std::vector<Array>& arrays_;
   char* arena_;
-  Location where_;
+  const Stmt* statement_ = nullptr;
 };
 
 }  // namespace tilewright::interpreter

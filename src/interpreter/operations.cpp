@@ -14,49 +14,6 @@ Values converted(Values values, DType from, DType to) {
   return values;
 }
 
-/// A reduction's output without the axes that it reduces.
-Window collapsed(Window output) {
-  for (std::size_t axis = 0; axis < output.extents.size(); ++axis) {
-    if (output.region->axes[axis].step == 0) output.extents[axis] = 1;
-  }
-  return output;
-}
-
-/// Combines `values`, which span `from`, into `totals`, which span `to`.
-void reduce(Op combine, DType dtype, const Values& values, const Extents& from, const Extents& to,
-            Values& totals) {
-  Extents position(from.size());
-  for (const Bits value : values) {
-    std::int64_t cell = 0;
-    for (std::size_t axis = 0; axis < to.size(); ++axis) {
-      cell = cell * to[axis] + (to[axis] == 1 ? 0 : position[axis]);
-    }
-    totals[cell] = apply_binary(combine, dtype, totals[cell], value);
-    for (std::size_t axis = from.size(); axis-- > 0 && ++position[axis] == from[axis];) {
-      position[axis] = 0;
-    }
-  }
-}
-
-void scan(Op combine, DType dtype, std::int64_t length, Values& values) {
-  Bits total = 0;
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    if (i % length == 0) total = identity(combine, dtype);
-    values[i] = total = apply_binary(combine, dtype, total, values[i]);
-  }
-}
-
-Values gather(const Memory& memory, const Window& source, const Values& elements,
-              const Window& picks, const Values& indices) {
-  const std::int64_t length = source.extents.back();
-  Values picked(indices.size());
-  for (std::int64_t i = 0; i < std::ssize(indices); ++i) {
-    memory.check(source.region->buffer->name, source.region->axes.back().dim, indices[i], length);
-    picked[i] = elements[i / picks.extents.back() * length + indices[i]];
-  }
-  return picked;
-}
-
 /// `Sum` is double, or uint64, which wraps.
 template <class Sum>
 Values gemm(const std::vector<Window>& windows, const std::vector<Values>& inputs,
@@ -96,19 +53,57 @@ Values gemm(const std::vector<Window>& windows, const std::vector<Values>& input
 
 }  // namespace
 
+void reduce(Op combine, DType dtype, const Values& values, const Extents& from, const Extents& to,
+            Values& totals) {
+  Extents position(from.size());
+  for (const Bits value : values) {
+    std::int64_t cell = 0;
+    for (std::size_t axis = 0; axis < to.size(); ++axis) {
+      cell = cell * to[axis] + (to[axis] == 1 ? 0 : position[axis]);
+    }
+    totals[cell] = apply_binary(combine, dtype, totals[cell], value);
+    for (std::size_t axis = from.size(); axis-- > 0 && ++position[axis] == from[axis];) {
+      position[axis] = 0;
+    }
+  }
+}
+
+void scan(Op combine, DType dtype, std::int64_t length, Values& values) {
+  Bits total = 0;
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    if (i % length == 0) total = identity(combine, dtype);
+    values[i] = total = apply_binary(combine, dtype, total, values[i]);
+  }
+}
+
+Values gather(const Memory& memory, const Window& source, const Values& elements,
+              const Window& picks, const Values& indices) {
+  const std::int64_t length = source.extents.back();
+  Values picked(indices.size());
+  for (std::int64_t i = 0; i < std::ssize(indices); ++i) {
+    memory.check(source.region->buffer->name, source.region->axes.back().dim, indices[i], length);
+    picked[i] = elements[i / picks.extents.back() * length + indices[i]];
+  }
+  return picked;
+}
+
 RegionCode::RegionCode(const Region& region, Slots& slots)
     : region_(&region),
       array_(slots.of(region.buffer)),
       origin_(scalar_codes(region.origin, slots)),
       extents_(scalar_codes(region.extents(), slots)) {}
 
-Window RegionCode::operator()(const Bits* variables) const {
-  Window window{region_, array_, Extents(origin_.size()), Extents(extents_.size())};
+void RegionCode::operator()(const State& state, Window& window) const {
+  const Bits* variables = state.variables.data();
+  window.region = region_;
+  window.array = array_;
+  window.owner = state.owners[array_];
+  window.origin.resize(origin_.size());
+  window.extents.resize(extents_.size());
   for (std::size_t i = 0; i < origin_.size(); ++i) window.origin[i] = origin_[i](variables);
   for (std::size_t i = 0; i < extents_.size(); ++i) {
     window.extents[i] = std::max<Bits>(extents_[i](variables), 0);
   }
-  return window;
 }
 
 Operation::Operation(const TileOp& op, Slots& slots)
@@ -117,16 +112,44 @@ Operation::Operation(const TileOp& op, Slots& slots)
   if (op.kind != TileOpKind::gemm) formula_.emplace(op.value, slots);
 }
 
-void Operation::run(Memory& memory, const Bits* variables) const {
-  std::vector<Window> windows;
-  std::vector<Values> inputs;
-  for (const RegionCode& input : inputs_) {
-    inputs.push_back(memory.read(windows.emplace_back(input(variables))));
+void Operation::run(State& state) const {
+  auto& [inputs, output, accumulates] = state.operands;
+  inputs.resize(inputs_.size());
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    inputs_[i](state, inputs[i]);
+    state.memory.check(inputs[i]);
   }
-  const Window whole = output_(variables);
-  const Window output = op_->kind == TileOpKind::reduce ? collapsed(whole) : whole;
-  memory.check(output);
-  const bool accumulate = accumulate_(variables) != 0;
+  output_(state, output);
+  accumulates = accumulate_(state.variables.data()) != 0;
+  std::optional<Window> whole;
+  if (op_->kind == TileOpKind::reduce) {
+    whole = output;
+    for (std::size_t axis = 0; axis < output.extents.size(); ++axis) {
+      if (op_->output.axes[axis].step == 0) output.extents[axis] = 1;
+    }
+  }
+  state.memory.check(output);
+  if (state.statement().aliasing == Aliasing::begins) state.owners[output.array] = inputs[0].owner;
+
+  // A gather checks its indices, whether or not the result is wanted.
+  if (!state.memory.array(output.array).has_values && op_->kind != TileOpKind::gather) {
+    return state.tell(&Observer::operate, state.operands, nullptr);
+  }
+  const Values result = compute(state, whole ? *whole : output);
+  state.tell(&Observer::operate, state.operands, &result);
+  if (op_->kind == TileOpKind::atomic_add) return state.memory.add(output, result);
+  state.memory.write(output, result);
+}
+
+Values Operation::compute(const State& state, const Window& whole) const {
+  const Memory& memory = state.memory;
+  const Bits* variables = state.variables.data();
+  const std::vector<Window>& windows = state.operands.inputs;
+  const Window& output = state.operands.output;
+  const bool accumulate = state.operands.accumulates;
+  std::vector<Values> inputs;
+  inputs.reserve(windows.size());
+  for (const Window& window : windows) inputs.push_back(memory.read(window));
 
   const DType dtype = formula_ ? op_->value.dtype() : output.dtype();
   const auto formula = [&](const Window& over) { return (*formula_)(inputs, over, variables); };
@@ -135,10 +158,10 @@ void Operation::run(Memory& memory, const Bits* variables) const {
     case TileOpKind::copy:
     case TileOpKind::map:
     case TileOpKind::pack:
-      result = formula(output);
-      break;
     case TileOpKind::atomic_add:
-      return memory.add(output, converted(formula(output), dtype, output.dtype()));
+      result =
+          op_->value.is(ExprKind::element) ? std::move(inputs[op_->value->value]) : formula(output);
+      break;
     case TileOpKind::reshape:
       result = formula(windows[0]);
       break;
@@ -161,7 +184,7 @@ void Operation::run(Memory& memory, const Bits* variables) const {
                                : gemm<std::uint64_t>(windows, inputs, output, result);
       break;
   }
-  memory.write(output, converted(std::move(result), dtype, output.dtype()));
+  return converted(std::move(result), dtype, output.dtype());
 }
 
 }  // namespace tilewright::interpreter

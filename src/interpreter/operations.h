@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "interpreter/formula.h"
-#include "interpreter/memory.h"
+#include "interpreter/observer.h"
 
 namespace tilewright::interpreter {
 
@@ -13,7 +13,7 @@ class RegionCode {
  public:
   RegionCode(const Region& region, Slots& slots);
 
-  Window operator()(const Bits* variables) const;
+  void operator()(const State& state, Window& window) const;
 
  private:
   const Region* region_;
@@ -28,14 +28,26 @@ class Operation {
  public:
   Operation(const TileOp& op, Slots& slots);
 
-  void run(Memory& memory, const Bits* variables) const;
+  void run(State& state) const;
 
  private:
+  /// `whole` is the output with the axes that a reduction reduces.
+  [[nodiscard]] Values compute(const State& state, const Window& whole) const;
+
   const TileOp* op_;
   std::vector<RegionCode> inputs_;
   RegionCode output_;
   std::optional<Formula> formula_;
   ScalarCode accumulate_;
 };
+
+/// Combines `values`, which span `from`, into `totals`, which span `to`.
+void reduce(Op combine, DType dtype, const Values& values, const Extents& from, const Extents& to,
+            Values& totals);
+/// Along rows of `length`, in place.
+void scan(Op combine, DType dtype, std::int64_t length, Values& values);
+/// The `elements` of `source` that the `indices` of `picks` choose, row by row.
+Values gather(const Memory& memory, const Window& source, const Values& elements,
+              const Window& picks, const Values& indices);
 
 }  // namespace tilewright::interpreter

@@ -19,14 +19,14 @@ class Translator {
   Translator(Slots& slots, bool mixed) : slots_(slots), mixed_(mixed) {}
 
   Action block(const Block& statements) {
-    std::vector<std::pair<Location, Action>> actions;
+    std::vector<std::pair<const Stmt*, Action>> actions;
     for (const Stmt& stmt : statements) {
       actions.emplace_back(
-          stmt.where, std::visit([&](const auto& node) { return action(node, stmt); }, stmt.node));
+          &stmt, std::visit([&](const auto& node) { return action(node, stmt); }, stmt.node));
     }
     return [actions = std::move(actions)](State& state) {
-      for (const auto& [where, act] : actions) {
-        state.memory.enter(where);
+      for (const auto& [stmt, act] : actions) {
+        state.memory.enter(*stmt);
         act(state);
       }
     };
@@ -38,6 +38,7 @@ class Translator {
   Action action(const Let& let, const Stmt&) {
     return [var = slots_.of(let.var), value = code(let.value)](State& state) {
       state.variables[var] = state(value);
+      state.tell(&Observer::decide);
     };
   }
 
@@ -47,14 +48,12 @@ class Translator {
       const Bits stored = state(value);
       std::array<Bits, kMaxRank> at;
       for (std::size_t dim = 0; dim < indices.size(); ++dim) at[dim] = state(indices[dim]);
-      state.memory.store(array, at.data(), stored);
+      state.store(array, at.data(), stored);
     };
   }
 
   Action action(const TileOp& op, const Stmt&) {
-    return [operation = Operation(op, slots_)](State& state) {
-      operation.run(state.memory, state.variables.data());
-    };
+    return [operation = Operation(op, slots_)](State& state) { operation.run(state); };
   }
 
   Action action(const For& node, const Stmt&) {
@@ -62,7 +61,10 @@ class Translator {
     return [begin = std::move(begin), var = slots_.of(node.var), start = code(node.start),
             stop = code(node.stop), body = block(node.body)](State& state) {
       begin(state);
-      for (Bits i = state(start), end = state(stop); i < end; ++i) {
+      const Bits first = state(start);
+      const Bits end = state(stop);
+      state.tell(&Observer::decide);
+      for (Bits i = first; i < end; ++i) {
         state.variables[var] = i;
         body(state);
       }
@@ -107,7 +109,9 @@ class Translator {
   Action action(const If& node, const Stmt&) {
     return [condition = code(node.condition), then_body = block(node.then_body),
             else_body = block(node.else_body)](State& state) {
-      (state(condition) != 0 ? then_body : else_body)(state);
+      const bool holds = state(condition) != 0;
+      state.tell(&Observer::decide);
+      (holds ? then_body : else_body)(state);
     };
   }
 
@@ -120,14 +124,20 @@ class Translator {
 
   Action action(const Signal& signal, const Stmt& stmt) {
     return [&stmt, id = signal.id.defined() ? code(signal.id) : ScalarCode()](State& state) {
-      if (!state.instance.signal(stmt, state(id))) throw KernelError("stopped", stmt.where);
+      const Bits number = state(id);
+      state.tell(&Observer::decide);
+      state.tell(&Observer::arrive, number);
+      if (!state.instance.signal(stmt, number)) throw KernelError("stopped", stmt.where);
+      state.tell(&Observer::pass, number);
     };
   }
 
   Action action(const Print& print, const Stmt&) {
     return [&print, region = RegionCode(print.region, slots_)](State& state) {
-      const Window window = region(state.variables.data());
-      print_values(print, window.extents, state.memory.read(window));
+      Window window;
+      region(state, window);
+      state.memory.check(window);
+      if (state.observers.empty()) print_values(print, window.extents, state.memory.read(window));
     };
   }
 
@@ -135,7 +145,7 @@ class Translator {
     return [&check, &stmt, fails = code(check.condition && !demand(check)),
             index = code(check.index), extent = code(check.extent)](State& state) {
       if (state(fails) == 0) return;
-      throw KernelError(fault_message(check, state(index), state(extent)), stmt.where);
+      throw OutOfRange(fault_message(check, state(index), state(extent)), stmt.where);
     };
   }
 
@@ -149,7 +159,29 @@ class Translator {
   std::map<int, Op> combines_;
 };
 
+const Window& element_at(State& state, int array, const Bits* indices) {
+  Window& element = state.element;
+  element.array = array;
+  element.owner = state.owners[array];
+  element.origin.assign(indices, indices + state.memory.array(array).dimensions.size());
+  return element;
+}
+
 }  // namespace
+
+Bits State::load(int array, const Bits* indices) {
+  const Bits value = memory.load(array, indices);
+  if (!observers.empty()) tell(&Observer::load, element_at(*this, array, indices));
+  return value;
+}
+
+void State::store(int array, const Bits* indices, Bits value) {
+  if (!observers.empty()) {
+    memory.check(element_at(*this, array, indices));
+    tell(&Observer::store, element, value);
+  }
+  memory.store(array, indices, value);
+}
 
 Action translate(const Launch& launch, Slots& slots) {
   return Translator(slots, is_mixed(launch)).block(launch.body);

@@ -1,22 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
-#include "interpreter/memory.h"
-#include "runtime/scheduler.h"
+#include "interpreter/observer.h"
 
 namespace tilewright::interpreter {
-
-/// One instance of one block, as it runs.
-struct State {
-  const Instance& instance;
-  /// By slot.
-  std::vector<Bits> variables;
-  Memory memory;
-
-  Bits operator()(const ScalarCode& code) { return code(variables.data(), &memory); }
-};
 
 using Action = std::function<void(State&)>;
 

@@ -30,6 +30,12 @@ struct Schedule {
   Workers workers;
 };
 
+/// Every unfinished instance of a block waits.
+class Deadlock : public KernelError {
+ public:
+  using KernelError::KernelError;
+};
+
 class Team;
 
 /// One run of a launch's body over blocks [first, last), one block after the other.

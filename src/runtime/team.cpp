@@ -97,7 +97,7 @@ bool Team::release(bool vector) {
   return any;
 }
 
-KernelError Team::deadlock() const {
+Deadlock Team::deadlock() const {
   std::string message =
       cat("deadlock in block ", members_[0].instance.first, ": every unfinished instance waits");
   Location where;
@@ -114,7 +114,7 @@ KernelError Team::deadlock() const {
   }
   if (!mixed_)
     message += "\nnote: a launch with no Vector scope has no other instance to signal it";
-  return KernelError(message, where);
+  return Deadlock(message, where);
 }
 
 bool Team::may_go_on(const Member& member) {

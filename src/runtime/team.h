@@ -31,7 +31,7 @@ class Team {
   [[nodiscard]] bool held_up(bool vector) const;
   /// Lets those instances pass the `block_barrier` that they wait at. False if there is none.
   bool release(bool vector);
-  [[nodiscard]] KernelError deadlock() const;
+  [[nodiscard]] Deadlock deadlock() const;
 
   bool signal(const Instance& instance, const Stmt& stmt, std::int64_t id);
 

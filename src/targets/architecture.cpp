@@ -17,14 +17,36 @@ using enum Architecture::Kind;
 constexpr std::int64_t kKiB = 1 << 10;
 constexpr std::int64_t kMiB = 1 << 20;
 
-// The last column is an estimate, as are the GPUs' load rates and the A3's bandwidth.
+// The rates of memory and of stores are the vendor's. The other rates, the overhead and the
+// latency are fitted to the timings that benchmarks/cycle_model.py marks as calibration.
+constexpr Architecture::Npu kAtlasA2{.cache_rate = 108,
+                                     .memory_rate = 32,
+                                     .store_rate = 86,
+                                     .fixpipe_rate = 21,
+                                     .operand_rate = 114,
+                                     .stream_gb_per_s = 1612,
+                                     .copy_overhead_bytes = 1800,
+                                     .latency_cycles = 116};
+constexpr Architecture::Npu kAscend950{.has_float8 = true,
+                                       .links_cores = true,
+                                       .wait_holds_core = false,
+                                       .cache_rate = 130,
+                                       .memory_rate = 31,
+                                       .store_rate = 100,
+                                       .fixpipe_rate = 13,
+                                       .operand_rate = 197,
+                                       .stream_gb_per_s = 1727,
+                                       .copy_overhead_bytes = 2650,
+                                       .latency_cycles = 116};
+
+// The step is an estimate, as are the GPUs' load rates and the A3's bandwidth.
 const std::vector<Architecture>& chips() {
   // clang-format off
   static const std::vector<Architecture> kChips{
     //              cores     GHz   vector      matrix      operand    accumulator shared     align MACs  vector load GB/s step
-    {"910b", ascend,  24,  48, 1.85, 192 * kKiB, 512 * kKiB, 64 * kKiB, 128 * kKiB, 192 * kMiB, 32, 4096, 256, 110, 1800, 300},
-    {"a3",   ascend,  24,  48, 1.85, 192 * kKiB, 512 * kKiB, 64 * kKiB, 128 * kKiB, 192 * kMiB, 32, 4096, 256, 110, 1800, 300},
-    {"950",  ascend,  32,  64, 1.65, 248 * kKiB, 512 * kKiB, 64 * kKiB, 256 * kKiB, 128 * kMiB, 32, 4096, 256, 100, 1600, 300},
+    {"910b", ascend,  24,  48, 1.85, 192 * kKiB, 512 * kKiB, 64 * kKiB, 128 * kKiB, 192 * kMiB, 32, 4096, 256, 110, 1800, 300, kAtlasA2},
+    {"a3",   ascend,  24,  48, 1.85, 192 * kKiB, 512 * kKiB, 64 * kKiB, 128 * kKiB, 192 * kMiB, 32, 4096, 256, 110, 1800, 300, kAtlasA2},
+    {"950",  ascend,  32,  64, 1.65, 248 * kKiB, 512 * kKiB, 64 * kKiB, 256 * kKiB, 128 * kMiB, 32, 4096, 256, 100, 1600, 300, kAscend950},
     {"a100", gpu,    108, 108, 1.41, 163 * kKiB, 163 * kKiB, 0,         128 * kKiB,  40 * kMiB, 32, 1024, 256,  40, 2039, 100},
     {"h100", gpu,    132, 132, 1.83, 227 * kKiB, 227 * kKiB, 0,         128 * kKiB,  50 * kMiB, 32, 2048, 512,  40, 3350, 100},
   };

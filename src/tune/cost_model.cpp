@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/cycle_model.h"
 #include "ir/text.h"
 #include "tilewright/carver.h"
 #include "tilewright/error.h"
@@ -9,8 +10,6 @@ namespace tilewright::carver {
 namespace {
 
 constexpr double kStages = 2;
-/// Each separate run of addresses costs about as much as this many more bytes.
-constexpr double kBurstBytes = 64;
 /// The share of the shorter of two overlapping activities that is not hidden by the longer.
 constexpr double kExposed = 0.1;
 
@@ -39,8 +38,10 @@ class Model {
     if (problem_.is_matmul ? !product_fits(bytes, sums) : bytes > chip_.vector_buffer) {
       return std::nullopt;
     }
-    return Estimate{overlapped(core_cycles(), memory_cycles()) / chip_.clock_ghz / 1e3,
-                    static_cast<std::int64_t>(bytes)};
+    const double cycles = chip_.kind == Architecture::Kind::ascend
+                              ? ascend_cycles()
+                              : overlapped(core_cycles(), memory_cycles());
+    return Estimate{cycles / chip_.clock_ghz / 1e3, static_cast<std::int64_t>(bytes)};
   }
 
  private:
@@ -66,8 +67,8 @@ class Model {
     return bytes;
   }
 
-  /// What moving a tile costs, in bytes. Whole rows of the tensor join into one run.
-  [[nodiscard]] double moved(const Access& access) const {
+  /// Whole rows of the tensor join into one run.
+  [[nodiscard]] checker::Bursts bursts(const Access& access) const {
     double run = size_of(access.dtype);
     double runs = 1;
     bool joined = true;
@@ -75,8 +76,10 @@ class Model {
       (joined ? run : runs) *= tile_[*axis];
       joined &= tile_[*axis] >= problem_.axes[*axis].extent;
     }
-    return runs * (round_up(run, chip_.alignment) + kBurstBytes);
+    return {runs, run};
   }
+
+  [[nodiscard]] double moved(const Access& access) const { return bursts(access).effort(chip_); }
 
   [[nodiscard]] double loaded_per_step() const {
     double bytes = 0;
@@ -95,20 +98,47 @@ class Model {
     return std::ceil(blocks_ / cores()) * block + std::min(load, compute);
   }
 
-  /// An input that fits the shared cache comes from memory once, however many blocks read it.
-  /// Otherwise only the blocks that run together share tiles, as the rows of a square do.
+  /// How many tiles of an input come from memory. One that fits the shared cache comes once,
+  /// however many blocks read it. Otherwise only the blocks that run together share tiles, as the
+  /// rows of a square do.
+  [[nodiscard]] double missed_tiles(const Access& input) const {
+    double tiles = 1;
+    for (const int axis : input.axes) {
+      tiles *= std::ceil(static_cast<double>(problem_.axes[axis].extent) / tile_[axis]);
+    }
+    const bool cached = tiles * stored(input) <= chip_.shared_cache / 2.0;
+    return cached ? tiles : std::max(tiles, blocks_ * steps_ / std::sqrt(cores()));
+  }
+
   [[nodiscard]] double memory_cycles() const {
     double bytes = blocks_ * moved(problem_.output);
-    for (const Access& input : problem_.inputs) {
-      double tiles = 1;
-      for (const int axis : input.axes) {
-        tiles *= std::ceil(static_cast<double>(problem_.axes[axis].extent) / tile_[axis]);
-      }
-      const bool cached = tiles * stored(input) <= chip_.shared_cache / 2.0;
-      const double loads = blocks_ * steps_ / std::sqrt(cores());
-      bytes += (cached ? tiles : std::max(tiles, loads)) * moved(input);
-    }
+    for (const Access& input : problem_.inputs) bytes += missed_tiles(input) * moved(input);
     return bytes / chip_.memory_gb_per_s * chip_.clock_ghz;
+  }
+
+  /// The timeline of a double-buffered kernel in closed form, from the same instruction times.
+  [[nodiscard]] double ascend_cycles() const {
+    const checker::CycleModel model(chip_, std::min<double>(blocks_, cores()));
+    const checker::Bursts result = bursts(problem_.output);
+    double load = 0;
+    double feed = 0;
+    double memory = model.memory(result, 1);
+    for (const Access& input : problem_.inputs) {
+      const double missed = missed_tiles(input) / (blocks_ * steps_);
+      load += model.load(bursts(input), missed);
+      memory += steps_ * model.memory(bursts(input), missed);
+      feed += model.feed(stored(input));
+    }
+    const DType dtype = problem_.inputs[0].dtype;
+    const double compute = problem_.is_matmul
+                               ? std::max(model.multiply(tile_[0], tile_[1], tile_[2], dtype), feed)
+                               : model.vector(cells_, size_of(dtype), 1);
+    const double latency = chip_.npu.latency_cycles;
+    const double step = std::max({load, compute, (load + latency + compute) / kStages});
+    const double store = problem_.is_matmul ? model.fixpipe(result) : model.store(result);
+    // Nothing hides a block's first load or its last store.
+    const double block = (steps_ - 1) * step + load + latency + compute + store;
+    return std::ceil(blocks_ / cores()) * std::max(block, memory);
   }
 
   const Problem& problem_;

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "check/drop_snapshots.h"
+#include "check/lift_loops.h"
 #include "ir/text.h"
 #include "runtime/dispatcher.h"
 #include "runtime/files.h"
@@ -183,6 +185,18 @@ TEST(RandomPrograms, MeanTheSameAfterTheCpuPasses) {
                           return std::make_unique<Lowered>(program);
                         }};
   expect_agreement(lowered, 500);
+}
+
+TEST(RandomPrograms, MeanTheSameAsTheCheckerRewritesThem) {
+  const Backend lifted{nullptr, [](const Program& original) {
+                         Program program = original;
+                         for (Launch& launch : program.launches) {
+                           checker::drop_snapshots(launch);
+                           checker::lift_parallel_loops(launch);
+                         }
+                         return kInterpreterBackend.build(program);
+                       }};
+  expect_agreement(lifted, 150);
 }
 
 TEST(RandomPrograms, GiveTheInterpretersResultsOnTheCpu) { expect_agreement(kCpuBackend, 40); }

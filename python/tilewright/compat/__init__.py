@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tilewright import _core
 from tilewright.compat.importer import Importer
+from tilewright.frontend import context
 
 _STARTUP = str(Path(__file__).with_name("startup"))
 
@@ -15,10 +16,9 @@ def _is_installed() -> bool:
     return any(isinstance(finder, Importer) for finder in sys.meta_path)
 
 
-def in_expert_mode() -> bool:
-    """Whether this is a TileLang-Ascend program that upstream would compile in Expert mode."""
-    mode = os.environ.get("TILELANG_ASCEND_MODE", "expert").lower()
-    return _is_installed() and mode in ("expert", "exp", "e")
+def _in_expert_mode() -> bool:
+    """Whether upstream would compile a kernel that is defined now in Expert mode."""
+    return os.environ.get("TILELANG_ASCEND_MODE", "expert").lower() in ("expert", "exp", "e")
 
 
 def install() -> None:
@@ -27,6 +27,7 @@ def install() -> None:
         return
     sys.meta_path.insert(0, Importer())
     _core.allow_reshapes()
+    context.Context.is_expert = staticmethod(_in_expert_mode)
     if "torch" in sys.modules:
         importlib.import_module("tilewright.compat.npu").install()
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)

@@ -6,30 +6,30 @@ from collections.abc import Callable
 from typing import Any
 
 import tilewright
-from tilewright import _core
+from tilewright import _core, kernel
 
 Names = dict[str, Any]
 
 
 class PassConfigKey(enum.StrEnum):
-    """Switches of TileLang's passes. They are accepted, and change nothing."""
+    """Switches of TileLang's passes. The checker heeds the first two; the rest change nothing."""
 
-    NPUIR_DISABLE_HIVM_AUTO_INJECT_SYNC = enum.auto()
-    NPUIR_ENABLE_AUTO_MULTI_BUFFER = enum.auto()
+    NPUIR_DISABLE_HIVM_AUTO_INJECT_SYNC = "npuir.disable_hivm_auto_inject_sync"
+    NPUIR_ENABLE_AUTO_MULTI_BUFFER = "npuir.enable_auto_multi_buffer"
     TL_DISABLE_TMA_LOWER = enum.auto()
     TL_DISABLE_WARP_SPECIALIZED = enum.auto()
     TL_ENABLE_PLAN_AND_UPDATE_BUFFER_ALLOCATION = enum.auto()
 
 
 class NPUUtils:
-    """Describes the chip that programs size their grids for: an Ascend 910B."""
+    """Describes the chip that programs size their grids for: a 910B, or the one being checked."""
 
     @classmethod
     def get(cls) -> "NPUUtils":
         return cls()
 
     def get_aicore_num(self) -> int:
-        return 24
+        return _core.Architecture(kernel.ascend_chip or "910b").matrix_cores
 
     def get_aivector_core_num(self) -> int:
         return 2 * self.get_aicore_num()

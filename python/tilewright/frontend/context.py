@@ -2,9 +2,9 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from tilewright import _core
 from tilewright.errors import CompileError, CompileWarning
@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 
 
 class Context:
+    # Whether kernels are in TileLang-Ascend's Expert mode. Its stand-ins replace this.
+    is_expert: ClassVar[Callable[[], bool]] = staticmethod(lambda: False)
+
     def __init__(self, name: str, file: str, line: int) -> None:
         self.builder = _core.Builder(name, file, line)
+        self.expert = Context.is_expert()
         self.file = file
         self.line = line
         # What the statement being read assigns to; tiles take their names from it.

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tilewright import compat
 from tilewright.errors import CompileError
-from tilewright.frontend import builder
+from tilewright.frontend import builder, current
 from tilewright.language._arguments import Size, Tile, Value, choose, sized, with_extent
 
 
 def reshape(src: Tile, dst: Tile) -> None:
     """Copies the elements in row-major order into another shape; in Expert mode, aliases them."""
-    (builder().alias if compat.in_expert_mode() else builder().reshape)(src, dst)
+    (builder().alias if current().expert else builder().reshape)(src, dst)
 
 
 def transpose(src: Tile, dst: Tile, permutation: Sequence[int], size: Size = None) -> None:

@@ -15,3 +15,4 @@ if (_hidden := importlib.machinery.PathFinder.find_spec("sitecustomize")) and _h
 # A child may be another Python, which lacks the package.
 if importlib.util.find_spec("tilewright"):
     importlib.import_module("tilewright.compat").install()
+    importlib.import_module("tilewright.check_watch").resume()

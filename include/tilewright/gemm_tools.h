@@ -60,6 +60,8 @@ struct GemmTrial {
   Outcome outcome;
   /// Whether an interrupted run timed it.
   bool resumed = false;
+  /// For an estimate.
+  std::string busiest_pipe = {};
 };
 
 struct GemmReport {
@@ -73,6 +75,9 @@ struct GemmReport {
   std::string trouble;
   /// The time at the machine's peak rate or bandwidth, whichever is longer.
   double limit_ms = 0;
+  /// Whether the times come from the cycle model. There is then no incumbent, and nothing is
+  /// stored.
+  bool estimated = false;
 
   /// Such as "matmul(a=fp16:row, b=fp16:row, out=fp16, m=256, n=512, k=1024, count=1)".
   [[nodiscard]] std::string title() const;
@@ -99,6 +104,11 @@ class GemmTuner {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Estimates the kernels on an Ascend chip, the most promising first, until the budget is spent.
+/// Throws ValueError for a problem that is too large for the cycle model to walk through.
+GemmReport rank_kernels(const GemmJob& job, const Architecture& chip, double budget_s,
+                        const std::function<void(const Progress&)>& progress = {});
 
 /// A row for each trial. `device` fills the column device_id.
 std::string to_csv(std::span<const GemmReport> reports, std::string_view device);

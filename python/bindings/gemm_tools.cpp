@@ -36,13 +36,23 @@ nb::dict count_kinds(const KernelFilter& filter, const std::string& target) {
   return result;
 }
 
-std::optional<GemmReport> tune_next(GemmTuner& tuner, const nb::callable& progress) {
-  const WithoutGil released;
-  // Running Python code is what makes it notice Ctrl-C.
-  return tuner.tune_next([&](const Progress& now) {
+/// Running Python code is what makes it notice Ctrl-C.
+std::function<void(const Progress&)> telling(const nb::callable& progress) {
+  return [&progress](const Progress& now) {
     const nb::gil_scoped_acquire gil;
     progress(now.prepared, now.finished, now.total, now.best_ms);
-  });
+  };
+}
+
+std::optional<GemmReport> tune_next(GemmTuner& tuner, const nb::callable& progress) {
+  const WithoutGil released;
+  return tuner.tune_next(telling(progress));
+}
+
+GemmReport rank(const GemmJob& job, const std::string& chip, double budget_s,
+                const nb::callable& progress) {
+  const WithoutGil released;
+  return rank_kernels(job, find_architecture(chip), budget_s, telling(progress));
 }
 
 }  // namespace
@@ -63,6 +73,7 @@ void bind_gemm_tools(nb::module_& module) {
   nb::class_<GemmTrial>(module, "GemmTrial")
       .def_ro("name", &GemmTrial::name)
       .def_ro("outcome", &GemmTrial::outcome)
+      .def_ro("busiest_pipe", &GemmTrial::busiest_pipe)
       .def_ro("resumed", &GemmTrial::resumed);
   nb::class_<GemmReport>(module, "GemmReport")
       .def_ro("trials", &GemmReport::trials)
@@ -74,6 +85,7 @@ void bind_gemm_tools(nb::module_& module) {
   nb::class_<GemmTuner>(module, "GemmTuner")
       .def(nb::init<std::vector<GemmJob>, double>())
       .def("tune_next", tune_next);
+  module.def("rank_kernels", rank);
   module.def("to_csv", [](const std::vector<GemmReport>& reports, const std::string& device) {
     return to_csv(reports, device);
   });

@@ -18,9 +18,13 @@ from tilewright.timeline import Profile, trace
 Records = list[dict[str, Any]]
 
 
-def _chip(name: str) -> str:
+def ascend_chip(name: str) -> str:
     try:
-        if _core.Architecture(name).name in ("910b", "a3", "950"):
+        if name.replace("_", "").isalnum() and _core.Architecture(name).name in (
+            "910b",
+            "a3",
+            "950",
+        ):
             return name
     except ValueError:
         pass
@@ -112,7 +116,9 @@ def add_commands(add_parser: Callable[..., argparse.ArgumentParser], program: st
         parser = add_parser(
             name, usage=usage, help=purpose, description=purpose, allow_abbrev=False
         )
-        parser.add_argument("--chip", type=_chip, default="910b", help="910b (default), a3 or 950")
+        parser.add_argument(
+            "--chip", type=ascend_chip, default="910b", help="910b (default), a3 or 950"
+        )
         parser.add_argument(option, type=_output, metavar="FILE", help=meaning)
         parser.set_defaults(action=action, program=[])
 

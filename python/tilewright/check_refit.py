@@ -26,7 +26,7 @@ def fitting_arguments(kernel: Kernel, args: tuple[Any, ...], chip: str) -> str:
 
     def fits(changes: dict[str, int]) -> bool | None:
         """None if the factory refuses them, or if they make a kernel for other tensors."""
-        changed = inspect.BoundArguments(call.signature, call.arguments | changes)  # type: ignore[arg-type]
+        changed = inspect.BoundArguments(call.signature, call.arguments | changes)
         try:
             with warnings.catch_warnings(action="ignore"):
                 other = remade(kernel, factory(*changed.args, **changed.kwargs))

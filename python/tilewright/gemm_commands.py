@@ -15,6 +15,7 @@ from typing import TextIO
 import tilewright
 from tilewright import _core
 from tilewright.autotune_progress import ProgressBar
+from tilewright.check_commands import ascend_chip
 from tilewright.compat.scripts import run_program
 
 _DEFAULT_SIZES = {"m": 256, "n": 512, "k": 1024}
@@ -52,7 +53,7 @@ def _jobs_for_sizes(options: argparse.Namespace) -> tuple[list[_core.GemmJob], i
     if options.group_count is not None and not options.kernels:
         options.kernels = ["02_grouped_matmul_slice_m"]
     groups = _DEFAULT_GROUPS if options.group_count is None else options.group_count
-    return _core.jobs_for_sizes(_filter(options), "cpu", sizes, groups), len(sizes)
+    return _core.jobs_for_sizes(_filter(options), options.chip or "cpu", sizes, groups), len(sizes)
 
 
 def _jobs_for_script(options: argparse.Namespace) -> tuple[list[_core.GemmJob], int]:
@@ -82,9 +83,35 @@ def _csv_file(path: Path | None) -> Iterator[TextIO | None]:
         yield file
 
 
+def _rank(options: argparse.Namespace) -> int:
+    from tilewright.gemm_report import show_estimates
+
+    if options.program or options.device is not None:
+        raise ValueError(
+            "--chip ranks kernels by a model, for sizes; it takes no script or --device"
+        )
+    jobs, sizes = _jobs_for_sizes(options)
+    share = (options.budget or _SECONDS_FOR_A_SIZE * sizes) / len(jobs)
+    reports: list[_core.GemmReport] = []
+    with _csv_file(options.output) as file:
+        print("These are estimates from a cycle model. Nothing runs, and no winner is stored.")
+        for job in jobs:
+            with contextlib.closing(
+                ProgressBar(f"problem {len(reports) + 1} of {len(jobs)}")
+            ) as bar:
+                reports.append(_core.rank_kernels(job, options.chip, share, bar.update))
+            show_estimates(job.title, options.chip, reports[-1])
+        if file:
+            file.truncate()
+            file.write(_core.to_csv(reports, options.chip))
+    return 0
+
+
 def _tune(options: argparse.Namespace) -> int:
     from tilewright.gemm_report import show
 
+    if options.chip:
+        return _rank(options)
     output = options.output and options.output.absolute()  # a script may change the folder
     jobs, sizes = (_jobs_for_script if options.program else _jobs_for_sizes)(options)
     tuner = _core.GemmTuner(jobs, options.budget or _SECONDS_FOR_A_SIZE * sizes)
@@ -210,6 +237,8 @@ def add_commands(add_parser: Callable[..., argparse.ArgumentParser], program: st
     meaning = f"the groups of a grouped kernel (default: {_DEFAULT_GROUPS})"
     option("--group_count", type=_whole_number, metavar="COUNT", help=meaning)
     option("--device", type=_device, help="cpu, or a number, for which the CPU stands in")
+    meaning = "rank the kernels of 910b, a3 or 950 by a cycle model, instead of timing any"
+    option("--chip", type=ascend_chip, help=meaning)
     option("--output", type=Path, metavar="FILE", help="write a row of CSV for each kernel")
     meaning = f"when to stop trying kernels (default: {_SECONDS_FOR_A_SIZE} for each size)"
     option("--budget", type=_seconds, metavar="SECONDS", help=meaning)

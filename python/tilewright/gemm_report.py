@@ -15,10 +15,10 @@ def _row(report: _core.GemmReport, trial: _core.GemmTrial) -> str:
     return f"{figures} {report.limit_ms / ms:9.0%}  {trial.name}"
 
 
-def _counts(trials: list[_core.GemmTrial]) -> str:
+def _counts(trials: list[_core.GemmTrial], done: str = "verified and timed") -> str:
     waiting = [t.outcome for t in trials if t.outcome.status == _core.Status.untried]
     counts = {
-        "verified and timed": sum(t.outcome.median_ms > 0 for t in trials),
+        done: sum(t.outcome.median_ms > 0 for t in trials),
         "of them before the interruption": sum(t.resumed for t in trials),
         "failed": sum(t.outcome.status == _core.Status.failed for t in trials),
         "unsuited to this size": sum(bool(outcome.reason) for outcome in waiting),
@@ -49,3 +49,16 @@ def show(title: str, report: _core.GemmReport) -> None:
         return
     gain = incumbent.outcome.median_ms / winner.outcome.median_ms
     say(f"tw.ops now uses {winner.name}" + (f", {gain:.2f}x as fast as before" if gain else ""))
+
+
+def show_estimates(title: str, chip: str, report: _core.GemmReport) -> None:
+    print(
+        f"\n{title} on {chip}\n{len(report.trials)} kernels: {_counts(report.trials, 'estimated')}"
+    )
+    print(f"Top {_SHOWN}:\n{'estimated us':>12} {'of limit':>9}  {'busiest pipe':<13} kernel")
+    estimated = [trial for trial in report.trials if trial.outcome.median_ms > 0]
+    for trial in sorted(estimated, key=lambda trial: trial.outcome.median_ms)[:_SHOWN]:
+        ms = trial.outcome.median_ms
+        print(
+            f"{ms * 1e3:12.1f} {report.limit_ms / ms:9.0%}  {trial.busiest_pipe:<13} {trial.name}"
+        )

@@ -55,7 +55,7 @@ class Profile:
     def from_dict(cls, fields: dict[str, Any]) -> "Profile":
         pipes = [Pipe(**pipe) for pipe in fields["pipes"]]
         spans = [Span(**span) for span in fields["spans"]]
-        return cls(**fields | {"pipes": pipes, "spans": spans})
+        return dataclasses.replace(cls(**fields), pipes=pipes, spans=spans)
 
     def __repr__(self) -> str:
         def row(name: str, time: float, remark: str) -> str:

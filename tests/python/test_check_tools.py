@@ -1,5 +1,6 @@
 """`tw.profile`, `tw.verify`, and the two commands."""
 
+import csv
 import itertools
 import json
 import runpy
@@ -202,3 +203,20 @@ def test_verify_names_the_first_output_that_differs_and_changes_no_argument(rng)
     with blames("T.vexp", r"Sums differs in \d+ of 7992 elements; at \[", tw.KernelError):
         tw.verify(kernel, *arguments, tolerance=0)
     assert all(map(np.array_equal, arguments, before))
+
+
+def test_tune_ranks_a_chips_kernels_by_estimates_and_stores_nothing(tmp_path):
+    flags = [
+        "--chip=910b",
+        "--kernels=00_basic_matmul_fp16xRowMajor_fp16xRowMajor_fp16xRowMajor_128x",
+    ]
+    flags += ["--m=512", "--n=1536", "--k=512", "--output=ranks.csv"]
+    output = tilewright("tune", *flags, cwd=tmp_path, TILEWRIGHT_CACHE_DIR=str(tmp_path)).stdout
+    with (tmp_path / "ranks.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert {row["status"] for row in rows} == {"estimated"} and "estimated us" in output
+    best = min(rows, key=lambda row: float(row["task_duration(us)"]))
+    # These tiles alone give each of the 24 cores one block.
+    assert "_128x256x" in best["description"] and best["description"] in output
+    assert [path.name for path in tmp_path.iterdir()] == ["ranks.csv"]
+    assert "too large" in tilewright("tune", "--chip=a3", "--m=4000000000", status=1).stderr

@@ -17,9 +17,9 @@ bool has_groups(const GemmReport& report) {
   return report.problem.operation.form != gemm::Form::batched;
 }
 
-const char* status_of(const Outcome& outcome) {
+const char* status_of(const Outcome& outcome, bool estimated) {
   if (outcome.status == Status::failed) return "failed";
-  if (outcome.status != Status::untried) return "verified";
+  if (outcome.status != Status::untried) return estimated ? "estimated" : "verified";
   return outcome.reason.empty() ? "untried" : "unsuited";
 }
 
@@ -45,7 +45,7 @@ std::string to_csv(std::span<const GemmReport> reports, std::string_view device)
           cat(std::fixed, std::setprecision(3), ++case_id, ',', timing.median_ms * 1e3, ',', device,
               ",Gemm,", trial.name, ',', problem, ',', timing.spread, ',', report.gflops(trial),
               ',', timing.samples > 0 ? report.limit_ms / timing.median_ms : 0, ',',
-              status_of(trial.outcome), '\n');
+              status_of(trial.outcome, report.estimated), '\n');
     }
   }
   return text;

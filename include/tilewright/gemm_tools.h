@@ -70,8 +70,8 @@ struct GemmReport {
   std::vector<GemmTrial> trials;
   /// What tilewright::ops ran before, which always takes part, so that tuning never slows it down.
   std::optional<GemmTrial> incumbent;
-  /// What it runs from now on. If there is none, `trouble` says why.
   std::optional<GemmTrial> winner;
+  /// Why there is no winner, or why tilewright::ops will not run it.
   std::string trouble;
   /// The time at the machine's peak rate or bandwidth, whichever is longer.
   double limit_ms = 0;

@@ -135,7 +135,8 @@ def _tune(options: argparse.Namespace) -> int:
         _say(f"the budget ran out before {len(jobs) - len(reports)} of the {len(jobs)} problems")
     if not any(trial.outcome.median_ms for report in reports for trial in report.trials):
         raise ValueError("no kernel ran")
-    print(f"\nThe winners are in {_core.winners_path()}")
+    if not all(report.trouble for report in reports):
+        print(f"\nThe winners are in {_core.winners_path()}")
     return 0
 
 

@@ -44,11 +44,13 @@ def show(title: str, report: _core.GemmReport) -> None:
         say(_row(report, trial), style="green" if trial.name == winner.name else None)
     if winner.outcome.spread > _STEADY:
         say("The times vary widely. If the machine was busy, tune again.", style="yellow")
-    if winner.name == incumbent.name:
-        say(f"tw.ops keeps the kernel that it used before:\n{_row(report, winner)}")
-        return
     gain = incumbent.outcome.median_ms / winner.outcome.median_ms
-    say(f"tw.ops now uses {winner.name}" + (f", {gain:.2f}x as fast as before" if gain else ""))
+    if report.trouble:
+        say(report.trouble, style="red")
+    elif winner.name == incumbent.name:
+        say(f"tw.ops keeps the kernel that it used before:\n{_row(report, winner)}")
+    else:
+        say(f"tw.ops now uses {winner.name}" + (f", {gain:.2f}x as fast as before" if gain else ""))
 
 
 def show_estimates(title: str, chip: str, report: _core.GemmReport) -> None:

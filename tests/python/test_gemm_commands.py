@@ -164,6 +164,14 @@ def test_a_damaged_store_is_reported_and_set_aside_by_a_product(home):
     assert "set aside as winners.txt.damaged-1" in result.stderr
 
 
+def test_a_store_of_a_later_format_is_left_alone_and_tune_says_so(home):
+    later = write(home / "cache/winners.txt", "tilewright winners, format 2\n")
+    result = tilewright("tune", "--m=5", "--n=70", "--k=9", *FP32, "--budget=0.001")
+    assert "could not be stored" in result.stdout
+    assert "upgrade Tilewright" in result.stderr
+    assert later.read_text() == "tilewright winners, format 2\n"
+
+
 def test_merge_takes_in_another_machine_once(home):
     other = store(home / "other.txt", "matmul(M=1)", "another CPU", "block=1")
     assert "1 new or newer" in tilewright("merge", other).stdout

@@ -2,6 +2,8 @@
 
 import copy
 import io
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,6 +122,8 @@ def test_autocast_narrows_the_operands_unless_a_weight_is_packed():
     a, b = tensors((M, K), (K, N))
     with torch.autocast("cpu", torch.bfloat16):
         narrow, kept = ops.matmul(a, b), ops.matmul(a.bfloat16(), ops.pack(b))
+        with pytest.raises(TypeError, match="must have the dtype of 'a'"):
+            ops.matmul(a, ops.Packed(torch.zeros(K * 64, dtype=torch.int8), (K, N), "zN"))
     torch.testing.assert_close(narrow, (a.bfloat16().double() @ b.bfloat16().double()).bfloat16())
     torch.testing.assert_close(kept, a.bfloat16().float() @ b)
 
@@ -208,3 +212,20 @@ def test_the_result_is_a_torch_tensor_if_any_argument_is():
     a, b = tensors((M, K), (K, N))
     assert isinstance(ops.matmul(a.numpy(), ops.pack(b)), torch.Tensor)
     assert isinstance(ops.matmul(a.numpy(), b.numpy()), np.ndarray)
+
+
+def test_the_gpt2_example_gives_the_logits_and_tokens_of_the_original():
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    example = runpy.run_path(Path(__file__).resolve().parents[2] / "examples/gpt2.py")
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 90, "n_embd": 64, "n_layer": 2, "n_head": 2, "n_positions": 32}
+    config = GPT2Config(**sizes, initializer_range=0.3, bos_token_id=0, eos_token_id=0)
+    original = GPT2LMHeadModel(config).eval()
+    with torch.no_grad():
+        for parameter in original.parameters():
+            parameter += torch.randn_like(parameter) / 10  # the biases start as zero
+        packed, prompt = example["with_packed_weights"](original), torch.randint(90, (2, 3))
+        expected = original(prompt).logits
+        torch.testing.assert_close(packed(prompt).logits, expected, rtol=0, atol=2e-4)
+    assert torch.equal(*(example["generate"](model, prompt, 6) for model in (packed, original)))

@@ -44,7 +44,7 @@ def _factors(a: Any, b: Any) -> tuple[Any, Any, list[int], str]:
     a, (b, shape, layout) = _left(a), _right(b)
     if not layout:
         return autocast(a), autocast(b), shape, layout
-    return autocast(a, b.dtype), b, shape, layout
+    return autocast(a, b.dtype) if b.is_floating_point() else a, b, shape, layout
 
 
 def _joined(b: Any, shape: Sequence[int], layout: str) -> Any:

@@ -54,12 +54,17 @@ struct Remembered {
   std::size_t rank;
 };
 
-/// Guarded by `brief_lock`. Never freed: a daemon thread may outlive static objects.
+/// Never freed: a daemon thread may outlive static objects.
 struct Memory {
   std::shared_ptr<const Snapshot> snapshot;
   std::unordered_map<Key, Remembered, KeyHash> table;
 };
-Memory& memory = *new Memory;
+
+/// Only under `brief_lock`, which also keeps `fork` out of its making.
+Memory& memory() {
+  static auto* const kMemory = new Memory;
+  return *kMemory;
+}
 
 std::shared_ptr<const Snapshot> current_snapshot() {
   const std::filesystem::path path = tune::WinnerStore::default_path();
@@ -67,15 +72,15 @@ std::shared_ptr<const Snapshot> current_snapshot() {
   stat(path.c_str(), &status);
   const Snapshot::State state{path, status.st_ino, status.st_size, status.st_mtim.tv_sec,
                               status.st_mtim.tv_nsec};
-  if (const auto lock = brief_lock(); memory.snapshot && memory.snapshot->state == state) {
-    return memory.snapshot;
+  if (const auto lock = brief_lock(); memory().snapshot && memory().snapshot->state == state) {
+    return memory().snapshot;
   }
   const auto snapshot = std::make_shared<Snapshot>(Snapshot{state});
   for (const tune::Winner& winner : tune::WinnerStore(path).all()) {
     if (winner.key.content == kContent) snapshot->names.emplace(winner.key, winner.name);
   }
   const auto lock = brief_lock();
-  return memory.snapshot = snapshot;
+  return memory().snapshot = snapshot;
 }
 
 /// Only a schedule that is on offer can come of the file, whatever it says.
@@ -163,8 +168,8 @@ SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed) 
   const Key key{representative(problem), packed, available_threads()};
   {
     const auto lock = brief_lock();
-    const auto found = memory.table.find(key);
-    if (found != memory.table.end()) return found->second.selected;
+    const auto found = memory().table.find(key);
+    if (found != memory().table.end()) return found->second.selected;
   }
   const Operation& operation = problem.operation;
   if (operation.b.order == Order::packed) check_format("argument 'b'", packed, operation.b.dtype);
@@ -172,15 +177,15 @@ SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed) 
   const Entry entry{operation, selection.schedule};
   const SelectedKernel selected{entry, &kernel(entry, this_cpu())};
   const auto lock = brief_lock();
-  if (memory.table.size() >= kMostRemembered) memory.table.clear();
-  memory.table.emplace(key, Remembered{selected, selection.tuned, memory.table.size()});
+  if (memory().table.size() >= kMostRemembered) memory().table.clear();
+  memory().table.emplace(key, Remembered{selected, selection.tuned, memory().table.size()});
   return selected;
 }
 
 std::vector<Selection> remembered_selections() {
   const auto lock = brief_lock();
-  std::vector<Selection> all(memory.table.size());
-  for (const auto& [key, value] : memory.table) {
+  std::vector<Selection> all(memory().table.size());
+  for (const auto& [key, value] : memory().table) {
     all[value.rank] = {key.problem, value.selected.entry.schedule, value.tuned};
   }
   return all;
@@ -188,8 +193,8 @@ std::vector<Selection> remembered_selections() {
 
 void forget_selections() {
   const auto lock = brief_lock();
-  memory.table.clear();
-  memory.snapshot.reset();
+  memory().table.clear();
+  memory().snapshot.reset();
 }
 
 }  // namespace tilewright::gemm

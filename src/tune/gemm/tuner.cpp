@@ -187,6 +187,9 @@ std::optional<GemmReport> GemmTuner::tune_next(
     store.save({gemm::winner_key(report.problem),
                 gemm::winner_name(report.problem, winner->schedule), winner->outcome.timing});
     gemm::forget_selections();
+    const gemm::Selection now = gemm::select(report.problem);
+    if (!now.tuned || now.schedule != winner->schedule)
+      report.trouble = "the winner could not be stored";
   }
   return report;
 }

@@ -34,8 +34,11 @@ std::string_view text_of(nb::handle object, const char* name) {
 
 MatrixView read_matrix(OperatorCall& call, nb::handle object, const std::string& name) {
   if (!is_packed(object)) return call.read(object, name);
-  return {call.read(call.keep(nb::getattr(object, packed_class->data)), name),
-          nb::cast<std::vector<std::int64_t>>(nb::getattr(object, packed_class->shape)),
+  std::vector<std::int64_t> shape;
+  if (!nb::try_cast(nb::getattr(object, packed_class->shape), shape)) {
+    throw TypeError("the shape of the packed argument '" + name + "' must hold integers");
+  }
+  return {call.read(call.keep(nb::getattr(object, packed_class->data)), name), shape,
           ops::parse_format(text_of(nb::getattr(object, packed_class->layout), "layout"))};
 }
 

@@ -250,7 +250,7 @@ def grouped_matmul(a: Any, b: Any, offsets: Any) -> Any:
 
 
 def grouped_matmul_list(a: Sequence[Any], b: Sequence[Any]) -> list[Any]:
-    if len(a) != len(b) or any(len(matrix.shape) != 2 for matrix in (*a, *b)):
+    if len(a) != len(b) or any(len(getattr(matrix, "shape", ())) != 2 for matrix in (*a, *b)):
         raise ValueError("grouped_matmul: 'a' and 'b' must be lists of as many matrices")
     return [_matmul(*_factors(*pair), None, None, None) for pair in zip(a, b, strict=True)]
 

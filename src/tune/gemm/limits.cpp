@@ -7,7 +7,8 @@
 #include "library/gemm/operation.h"
 #include "library/gemm/selection.h"
 #include "runtime/parallel.h"
-#include "tilewright/builder.h"
+#include "targets/cpp/source_writer.h"
+#include "targets/cpu/toolchain.h"
 #include "tilewright/tune.h"
 
 namespace tilewright::tune {
@@ -15,7 +16,7 @@ namespace {
 
 /// Noise only adds time.
 double shortest_ms(const std::function<void()>& run) {
-  constexpr int kRuns = 8;
+  constexpr int kRuns = 16;
   const auto clock = SearchOptions().clock;
   double shortest = kUnlimited;
   for (int i = 0; i < kRuns; ++i) {
@@ -26,35 +27,43 @@ double shortest_ms(const std::function<void()>& run) {
   return shortest;
 }
 
-/// The rate of a kernel that multiplies the same tiles again and again, in the nearest cache.
-double peak_operations_per_ms(DType dtype) {
-  constexpr std::int64_t kRounds = 1500;
-  const PackedFormat format = gemm::cpu_format(dtype);
-  const DType sum = gemm::sum_type({.a = {dtype}});
-  const DType input = format.dtype == DType::float32 ? format.dtype : dtype;
-  const std::int64_t m = 2 * gemm::kRowUnit;
-  const std::int64_t n = format.panel;
-  const std::int64_t k = 96 * format.group;
+/// Independent chains of the kernels' own multiply-add, enough to fill every pipe.
+constexpr const char* kChains = R"(
+#include "cpu/gemm/dot.h"
 
-  Builder builder("peak_rate");
-  const Expr blocks = builder.scalar("blocks", DType::int64);
-  const Buffer a = builder.tensor("a", {m, k}, input);
-  const Buffer b = builder.tensor("b", {k, n}, input);
-  const Buffer out = builder.tensor("out", {blocks, m, n}, sum);
-  builder.launch(blocks, [&](const Expr& block) {
-    const Buffer left = builder.tile("left", {m, k}, input);
-    const Buffer right = builder.tile("right", {k, n}, input);
-    const Buffer sums = builder.tile("sums", {m, n}, sum);
-    builder.copy(a, left);
-    builder.copy(b, right);
-    builder.serial(kRounds, [&](const Expr&) { builder.gemm(left, right, sums); });
-    builder.copy(sums, out(block, slice(), slice()));
-  });
-  const Kernel kernel = compile(builder.finish(), {.out_idx = {-1}});
-  const Tensor left = Tensor::zeros({m, k}, input);
-  const Tensor right = Tensor::zeros({k, n}, input);
-  const std::int64_t count = 4 * available_threads();
-  return 2.0 * m * n * k * kRounds * count / shortest_ms([&] { kernel(count, left, right); });
+using namespace tw;
+using Dot = gemm_detail::Dot<PACKED>;
+constexpr int kChains = kLanes == 16 ? 24 : 12;
+
+// Returns the operations done.
+extern "C" double multiply(i64 rounds) {
+  Vec<Dot::Acc> factor{};
+  asm volatile("" : "+m"(factor));
+  Vec<Dot::Acc> sums[kChains];
+  for (auto& sum : sums) {
+    Vec<Dot::Acc> start{};
+    asm volatile("" : "+m"(start));
+    sum = start;
+  }
+  for (i64 round = 0; round < rounds; ++round) {
+#pragma GCC unroll 24
+    for (auto& sum : sums) sum = Dot::add(sum, factor, factor);
+  }
+  for (const auto sum : sums) asm volatile("" : : "m"(sum));
+  return 2.0 * gemm_detail::kGroupOf<PACKED> * kLanes * kChains * rounds;
+})";
+
+double peak_operations_per_ms(DType dtype) {
+  constexpr std::int64_t kRounds = 400'000;
+  const auto library = cpu::load_source(
+      cat("#define PACKED ", type_name(gemm::cpu_format(dtype).dtype), kChains), cpu::host_isa());
+  const auto multiply = reinterpret_cast<double (*)(std::int64_t)>(library->symbol("multiply"));
+  const int threads = available_threads();
+  const auto work = [&](std::int64_t first, std::int64_t last) {
+    multiply((last - first) * kRounds);
+  };
+  return multiply(1) * kRounds * threads /
+         shortest_ms([&] { parallel_for(threads, threads, work); });
 }
 
 double read_bytes_per_ms() {

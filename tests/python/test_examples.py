@@ -7,7 +7,9 @@ import pytest
 from support import NUMPY, assert_equal, python, sample, wide
 from tilewright import samples
 
-EXAMPLES = sorted((Path(__file__).resolve().parents[2] / "examples").glob("*.py"))
+FOLDER = Path(__file__).resolve().parents[2] / "examples"
+# This one downloads its model, so another test runs it on a tiny one.
+EXAMPLES = sorted(set(FOLDER.glob("*.py")) - {FOLDER / "gpt2.py"})
 FLOATS = ["float32", "float16", "bfloat16"]
 SINGLE = 2.0**-24
 

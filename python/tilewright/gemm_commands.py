@@ -147,7 +147,7 @@ def _tune_next(tuner: _core.GemmTuner, done: int, total: int) -> _core.GemmRepor
 
 def _merge(options: argparse.Namespace) -> int:
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: _say(str(message))  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: _say(str(message))
         for path in options.files:
             print(f"{path}: {tilewright.merge_winners(path)} new or newer")
     print(f"The winners are in {_core.winners_path()}")

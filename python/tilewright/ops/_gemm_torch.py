@@ -5,7 +5,7 @@ make a Packed of it. An empty layout means that the tensor is the operand itself
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -104,7 +104,7 @@ _pack = define(
     save=_save_layout,
     backward=lambda ctx, grad: (_unpack(grad.contiguous(), ctx.shape, ctx.layout), None),
 )
-_unpack = define(
+_unpack: Callable[..., Any] = define(
     f"unpack({_B}) -> Tensor",
     lambda *b: _core.unpack(_joined(*b)),
     lambda b, shape, layout: b.new_empty(shape),
@@ -187,7 +187,9 @@ def _matmul_backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
 
 _matmul = define(
     f"matmul(Tensor a, {_B}, Tensor? bias, str? activation, str? out_dtype) -> Tensor",
-    lambda a, b, shape, layout, *rest: _core.matmul(a, _joined(b, shape, layout), *rest, None),
+    lambda a, b, shape, layout, bias, activation, out_dtype: _core.matmul(
+        a, _joined(b, shape, layout), bias, activation, out_dtype, None
+    ),
     _matmul_fake,
     save=_save,
     backward=_matmul_backward,

@@ -155,6 +155,8 @@ def _merge(options: argparse.Namespace) -> int:
 
 
 def _generate(options: argparse.Namespace) -> int:
+    if options.chip != "cpu":
+        raise ValueError(f"a library can be generated for this CPU only, not for {options.chip}")
     made = _core.generate_library(_filter(options), options.all, options.output)
     print(
         f"Wrote a CMake project for {_core.describe_host().isa} to {options.output}\n"
@@ -250,4 +252,5 @@ def add_commands(add_parser: Callable[..., argparse.ArgumentParser], program: st
 
     option = add(_generate, "write GEMM kernels and stored winners as a C++ library")
     option("-o", "--output", type=Path, required=True, metavar="DIR")
+    option("--chip", default="cpu", help=argparse.SUPPRESS)
     option("--all", action="store_true", help="every dtype and layout, not only the usual ones")

@@ -198,6 +198,7 @@ def test_merge_takes_in_another_machine_once(home):
         ("tune -c 1/0", 1, "nothing was tuned"),
         ("merge missing.txt", 1, "cannot merge missing.txt"),
         ("generate -o out", 1, "no winners are stored"),
+        ("generate -o out --chip=910b", 1, "for this CPU only"),
         ("generate -o out --all", 1, "a library may have 10000"),
     ],
 )

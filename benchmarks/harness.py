@@ -76,6 +76,9 @@ def measure(case: Case, rounds: int, turn: float = TURN_SECONDS) -> Result:
     timings = [Timing() for _ in contestants]
     for _ in range(rounds):
         for work, count, timing in zip(contestants, calls, timings, strict=True):
+            # Threads that another contestant has put to sleep wake up outside the timing.
+            if count > 1:
+                work()
             timing.samples.append(_seconds(work, count) / getattr(work, "times", 1))
 
     peers = dict(zip(case.peers, timings[1:], strict=False))

@@ -146,8 +146,8 @@ void forward(Block& block, Available available, const Facts& facts) {
   }
 }
 
-/// If block[last] copies out a tile that only copies and fills have put together, makes them write
-/// to its destination. `uses` counts the statements that touch each buffer.
+/// If block[last] copies out a tile that only copies, fills and gemms have put together, makes them
+/// write to its destination. `uses` counts the statements that touch each buffer.
 bool write_through(Block& block, std::size_t last, std::map<Buffer, int>& uses,
                    const Facts& facts) {
   const auto* copy = block[last].as<TileOp>();
@@ -165,11 +165,13 @@ bool write_through(Block& block, std::size_t last, std::map<Buffer, int>& uses,
     prepend(block[i], rest, facts);
     if (!effects.writes.contains(tile)) continue;
     auto* op = block[i].as<TileOp>();
-    const bool moves = op != nullptr && (op->kind == TileOpKind::copy ||
+    const bool multiplies = op != nullptr && op->kind == TileOpKind::gemm;
+    const bool moves = op != nullptr && (op->kind == TileOpKind::copy || multiplies ||
                                          op->kind == TileOpKind::reshape || op->inputs.empty());
     const auto target =
         moves ? counterpart(op->output, copy->inputs[0], copy->output, facts) : std::nullopt;
     if (!target || !suits(*op, *target)) return false;
+    if (multiplies && (target->clipped || !target->stride(target->axes[1]).equals(1))) return false;
     writers.emplace_back(op, *target);
   }
   if (writers.empty() || rest.exposed.contains(tile) || between.reads.contains(tile) ||

@@ -67,8 +67,9 @@ bool is_laid_out_as(const Region& region, const Buffer& packed, const Facts& fac
 void settle_operands(Block& body, const Facts& facts,
                      const std::function<bool(const TileOp&)>& works_in_place);
 
-/// Tells each gemm in a loop which tensor tiles are read before the next gemm starts.
-void prefetch_tiles(Block& body);
+/// Tells each gemm which tensor tiles are read before the next gemm starts, in this block or the
+/// next.
+void prefetch_tiles(Block& body, const Launch& launch);
 
 /// What the iterations of a parallel loop will run on.
 enum class Parallelism : bool { vectors, threads };

@@ -392,6 +392,7 @@ void check_everything_in_place() {
     if (trial % 7 == 0) shape.b = random_window(k + 1, n, random);
     check_in_place<F>(shape);
   }
+  for (const i64 m : {1, 2}) check_in_place<F>({m, 147, 310, m == 1});
   check_in_place<F>({5, 13, 8192, true});
   check_in_place<F>({7, 3, 4107, false});
   check_in_place<F>({50, 7, 2500, false});

@@ -52,7 +52,11 @@ TW_INLINE void multiply_chunk(M m, const Source& a, const Chunk<Packed, kPanel, 
   alignas(64) Packed staged[kTallest * kChunk<Packed>];
   for (i64 row = 0; row < m;) {
     const i64 rows = Rows::height(row, m);
-    const Strip strip = strip_of<kGroupOf<Packed>, kBiased>(rows, b.k, a.from(row, 0), staged);
+    // Whatever follows a row of integers may fill up its last word, since it meets zeros in B.
+    const bool is_followed =
+        kBiased && row + rows < m && a.row_stride >= kGroupOf<Packed> && a.holds(m, b.k);
+    const Strip strip = is_followed ? strip_of<1>(rows, b.k, a.from(row, 0), staged)
+                                    : strip_of<kGroupOf<Packed>>(rows, b.k, a.from(row, 0), staged);
     const i64 ahead = row + kStripsAhead * rows;
     if (Source::kRowMajor && ahead < m) {
       constexpr i64 kBytes = sizeof(typename Source::Element);

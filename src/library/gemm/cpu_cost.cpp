@@ -5,25 +5,30 @@
 
 namespace tilewright::gemm {
 double P[64] = {
-    /*0 pack rows*/ 1.5,  /*1 pack columns*/ 4,
-    /*2 panels*/ 0.5,     /*3 L3*/ 2,
-    /*4 memory*/ 5,
-    /*5 stage A*/ 1.5,    /*6 turn A*/ 6,
-    /*7 visit*/ 1.5,      /*8 spill*/ 2,
-    /*9 fit*/ 1.0,
-    /*10 few visit*/ 2,   /*11 few convert*/ 1,
-    /*12 stream L3*/ 4,   /*13 stream mem*/ 11,
-    /*14 row run*/ 500,
-    /*15 dot rate*/ 1.15, /*16 dot reduce*/ 1.5,
-    /*17 block*/ 300,     /*18 jitter*/ 0.1,
-    /*19 team*/ 5000,
-    /*20 overlap*/ 0.3,   /*21 repack*/ 8,
-    /*22 few spill*/ 2,   /*23 few fit*/ 0.25,
-    /*24 write*/ 1,       /*25 A fetch*/ 0.7,
-    /*26 slab*/ 60,       /*27 row start*/ 40,
-    /*28 split*/ 3,       /*29 first slab*/ 0.5,
-    /*30 b spill*/ 0.03,  /*31 */ 1,
-    /*32 dot row*/ 10,    /*33 dot pack*/ 5};
+    /*0 pack rows*/ 4.8,    /*1 pack columns*/ 6.4,
+    /*2 panels*/ 0.918,     /*3 L3*/ 1.6,
+    /*4 memory*/ 4.0,
+    /*5 stage A*/ 1.68,     /*6 turn A*/ 9.6,
+    /*7 visit*/ 2.14,       /*8 spill*/ 4.48,
+    /*9 fit*/ 0.7,
+    /*10 few visit*/ 0.816, /*11 few convert*/ 2.0,
+    /*12 stream L3*/ 1.56,  /*13 stream mem*/ 11.0,
+    /*14 row run*/ 218.0,
+    /*15 dot rate*/ 1.15,   /*16 dot reduce*/ 0.469,
+    /*17 block*/ 93.8,      /*18 jitter*/ 0.0134,
+    /*19 team*/ 6400.0,
+    /*20 overlap*/ 0.21,    /*21 repack*/ 105.0,
+    /*22 few spill*/ 2.79,  /*23 few fit*/ 0.174,
+    /*24 write*/ 6.55,      /*25 A fetch*/ 0.547,
+    /*26 slab*/ 36.6,       /*27 row start*/ 43.8,
+    /*28 split*/ 6.7,       /*29 first slab*/ 0.448,
+    /*30 b spill*/ 0.0493,  /*31 */ 0.698,
+    /*32 dot row*/ 12.5,    /*33 dot pack*/ 3.91,
+    /*34 direct*/ 0.0938,   /*35 out*/ 0.893,
+    /*36 out row*/ 32.0,    /*37 pack run*/ 179.0,
+    /*38 first*/ 0.571,     /*41 sweep*/ 1,
+    /*42 sweep run*/ 200,   /*43 sweep row*/ 0.5,
+    /*40 dot lone*/ 20,     /*39 strip*/ 2.69};
 namespace {
 
 class CpuCost {
@@ -95,7 +100,15 @@ class CpuCost {
     const double vectors = divide_up(columns, lanes_);
     const double depth = std::min<double>(words_, schedule_.outer.k / format_.group);
     const double a_vectors = rows * words_ / lanes_;
-    double cycles = P[17] + rows * vectors * P[24];
+    const bool direct =
+        !few && depth >= words_ && is_bare(operation_) && operation_.out == sum_type(operation_);
+    const double out_bytes = size_of(operation_.out);
+    double cycles =
+        P[17] + rows * vectors * (direct ? P[34] : 1) *
+                    (P[24] +
+                     P[35] * by_level(work_.count * work_.m * work_.n * out_bytes, P[3], P[4]) *
+                         out_bytes / 4 +
+                     P[36] / vectors);
     cycles += a_vectors * (a_order() == Order::row
                                ? P[25] * by_level(a_bytes(), P[3], P[4]) * lines_per_vector()
                                : P[6] + by_level(a_bytes(), P[3], P[4]) * lines_per_vector());
@@ -110,6 +123,12 @@ class CpuCost {
     if (few) {
       const bool panels = b_order() == Order::packed;
       const double slabs = divide_up(words_, panels ? 128 : 32);
+      if (!panels && rows <= 2) {
+        const double run = 1 + P[42] / (columns * bytes_);
+        return cycles +
+               overlapped(b_vectors * (P[41] + P[43] * rows) * run + slabs * P[26],
+                          b_vectors * lines_per_vector() * by_level(b_bytes(), P[12], P[13]) * run);
+      }
       const double compute =
           multiply + b_vectors * P[11] * !panels +
           slabs * (P[26] + rows * P[27] / 10 +
@@ -119,14 +138,18 @@ class CpuCost {
       return cycles + overlapped(compute, b_vectors * lines_per_vector() *
                                               by_level(b_bytes(), P[12], P[13]) * run);
     }
-    const bool staged = format_.dtype != operation_.a.dtype || format_.group == 4;
+    const bool staged = format_.dtype != operation_.a.dtype;
     const double held = sums + depth * vectors * lanes_ * 4 * 2;
     const double spilled = overflow(held, P[9] * cpu_.matrix_buffer);
     const double pack = b_order() == Order::packed ? P[2] : b_order() == Order::row ? P[0] : P[1];
-    return cycles + multiply * (1 + P[30] * spilled) +
-           a_vectors * staged * P[5] * divide_up(columns, 256) +
-           b_vectors * (pack + by_level(b_bytes(), P[3], P[4]) * lines_per_vector()) +
-           divide_up(words_, depth) * rows * vectors * (P[7] + P[8] * spilled);
+    const double run = b_order() == Order::row ? 1 + P[37] / (columns * bytes_) : 1;
+    const double fetch_b = b_vectors * lines_per_vector() * by_level(b_bytes(), P[12], P[13]) * run;
+    const double fetch_a = a_vectors * lines_per_vector() * by_level(a_bytes(), P[12], P[13]);
+    // The first step of a block has nothing to hide its loads behind.
+    const double steps = divide_up(words_, depth);
+    return cycles + overlapped(multiply * (1 + P[30] * spilled), fetch_b + fetch_a) +
+           fetch_b * P[38] / steps + a_vectors * staged * P[5] * divide_up(columns, 256) +
+           b_vectors * pack + steps * (rows * vectors * (P[7] + P[8] * spilled) + rows * P[39]);
   }
 
   [[nodiscard]] double dots(double rows, double columns) const {
@@ -136,7 +159,8 @@ class CpuCost {
     const double padded = packs ? std::max(divide_up(few, 4) * 4, 10.0) : std::max(few, 3.0);
     const double chunks = packs ? divide_up(words_ * divide_up(few, 16), 2048) : 1;
     const double compute =
-        divide_up(many, 6) * 6 * (padded * steps / 2 * P[15] + chunks * (padded * P[16] + P[32])) +
+        divide_up(many, 6) * 6 *
+            (padded * steps / 2 * P[15] + chunks * (padded * P[16] + (packs ? P[32] : P[40]))) +
         packs * few * steps * P[33];
     const double memory = many * steps * lines_per_vector() *
                           by_level(rows > columns ? a_bytes() : b_bytes(), P[12], P[13]);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numbers>
 
+#include "library/gemm/operation.h"
+
 namespace tilewright::gemm {
 namespace {
 
@@ -53,8 +55,7 @@ Expr Epilogue::formula(const Exprs& values) const {
 void Epilogue::write(const Buffer& sums, const Expr& index, const Run& rows, const Run& columns,
                      std::int64_t piece) const {
   const Subscript across = slice(0, columns.count);
-  if (!bias_.defined() && !scale_.defined() && !token_scale_.defined() &&
-      operation_.activation == Activation::none) {
+  if (is_bare(operation_)) {
     return builder_.copy(sums(slice(0, rows.count), across), out_(index, rows, columns));
   }
   const Expr height = piece > 0 ? min(sums->shape[0], piece) : sums->shape[0];

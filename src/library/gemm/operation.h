@@ -7,6 +7,12 @@ namespace tilewright::gemm {
 
 DType sum_type(const Operation& operation);
 
+/// Whether the output is just the sums, converted.
+inline bool is_bare(const Operation& operation) {
+  return !operation.bias && !operation.scale && !operation.token_scale &&
+         operation.activation == Activation::none;
+}
+
 /// Whether its elements are found by strides alone.
 inline bool is_strided(Order order) { return order == Order::row || order == Order::column; }
 

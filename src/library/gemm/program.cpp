@@ -116,8 +116,8 @@ class ProductProgram {
     builder_.end();
   }
 
-  /// Returns a tile with the part's sums in its corner.
-  Buffer multiply(const Part& part) {
+  /// Returns a tile with the part's sums in its corner. `is_short` says that one step is enough.
+  Buffer multiply(const Part& part, bool is_short = false) {
     const std::int64_t depth = schedule_.outer.k;
     const Buffer sums = builder_.tile("sums", {tile_m_, tile_n_}, sum_type(operation_));
     const Matrices a = a_.tile(builder_, tile_m_, depth);
@@ -142,13 +142,27 @@ class ProductProgram {
       builder_.serial(ceildiv(slab.count, inner),
                       [&](const Expr& j) { add(nth_run(j, inner, slab.count), i == 0 && j == 0); });
     };
+    if (is_short) {
+      step(0);
+      return sums;
+    }
     builder_.when(
         length > 0, [&] { builder_.pipelined(ceildiv(length, depth), schedule_.stages, step); },
         [&] { builder_.fill(0, corner); });
     return sums;
   }
 
-  void finish(const Part& part) { write(multiply(part), part.a_index, part.rows, part.columns); }
+  void finish(const Part& part) {
+    const auto in = [&](bool one_step) {
+      return
+          [&, one_step] { write(multiply(part, one_step), part.a_index, part.rows, part.columns); };
+    };
+    // The sums of a single step can go straight to the output, while the next are computed.
+    const bool unchanged = is_bare(operation_) && operation_.out == sum_type(operation_);
+    if (target_.kind != Kind::cpu || !unchanged || grouped_ || has_few_rows(schedule_.strategy))
+      return in(false)();
+    builder_.when(k_ <= schedule_.outer.k, in(true), in(false));
+  }
 
   void write(const Buffer& sums, const Expr& index, const Run& rows, const Run& columns) {
     constexpr std::int64_t kRowsInUnifiedBuffer = 32;

@@ -5,7 +5,7 @@
 namespace tilewright::cpu {
 namespace {
 
-void optimize_tile_ops(Block& body, const Facts& facts, const Isa& isa) {
+void optimize_tile_ops(Block& body, const Facts& facts, const Launch& launch, const Isa& isa) {
   // From here on no access can fault, so any may be moved or dropped.
   insert_checks(body, facts);
   simplify(body, facts);
@@ -16,7 +16,7 @@ void optimize_tile_ops(Block& body, const Facts& facts, const Isa& isa) {
   zero_tiles(body, facts);
   simplify(body, facts);
   settle_operands(body, facts, [&](const TileOp& gemm) { return works_in_place(gemm, isa); });
-  prefetch_tiles(body);
+  prefetch_tiles(body, launch);
 }
 
 void fuse(Block& body, const Facts& facts) {
@@ -58,7 +58,7 @@ Program lower(Program program, const Isa& isa) {
     split_instances(launch);
     split_grid(program, launch);
     for (Block* body : instance_bodies(launch))
-      optimize_tile_ops(*body, Facts(program, launch), isa);
+      optimize_tile_ops(*body, Facts(program, launch), launch, isa);
     unroll_persistent(program, launch);
     for (Block* body : instance_bodies(launch)) optimize_loops(*body, Facts(program, launch));
     retile_launch(program, launch);

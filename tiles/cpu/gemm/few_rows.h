@@ -3,6 +3,7 @@
 
 #include "blocking.h"
 #include "micro_kernel.h"
+#include "sweep.h"
 
 namespace tw {
 namespace gemm_detail {
@@ -23,8 +24,43 @@ class SlabProduct {
   template <class N, class A>
   TW_INLINE void add(N n, i64 k, const A& a, const Source& b, Acc* c, bool clear) {
     job_.clear = clear;
-    a_ = strip_of<kGroupOf<Packed>, false>(m_, k, a, staged_);
+    a_ = strip_of<kGroupOf<Packed>>(m_, k, a, staged_);
     if constexpr (kBiased) sum_rows_excess(a_, m_, divide_up(k, kGroupOf<Packed>), excess_);
+    if constexpr (!kIsPanels<Source> && kPanel % kPerRegister<Packed> == 0) {
+      if (m_ <= kSweptRows && k % (kSweptSteps<Packed> * kGroupOf<Packed>) == 0 && b.holds(k, n)) {
+        const i64 swept = n - n % kPanel;
+        add_swept(swept, k, b.unclipped(), c);
+        if (swept < n) add_panels<N>(n - swept, k, b.from(0, swept), c + swept);
+        return;
+      }
+    }
+    add_panels<N>(n, k, b, c);
+  }
+
+ private:
+  static constexpr i64 kBytes = sizeof(typename Source::Element);
+  static constexpr i64 kLeadBytes = 4096;
+  static constexpr int kLinesPerStep = divide_up(kPanel * kGroupOf<Packed> * kBytes, kLineBytes);
+  static constexpr bool kBiased = Dot<Packed>::kIsBiased;
+  using Rows = Strips<kTallest, M>;
+  using Kept = PanelReader<Packed, Packed, kPanel, kBiased>;
+
+  template <class Plain>
+  TW_INLINE void add_swept(i64 n, i64 k, const Plain& b, Acc* c) {
+    for (i64 r = 0; r < m_ && (kBiased || job_.clear); ++r) {
+      const Vec<Acc> excess = splat(Acc(kBiased ? excess_[r] : 0));
+      for (Acc *cells = c + r * c_stride_, *end = cells + n; cells < end; cells += kLanes) {
+        store(cells, (job_.clear ? splat(Acc(0)) : load(cells)) - excess);
+      }
+    }
+    const auto add = m_ == 1 ? sweep<Packed, 1, Plain, Acc> : sweep<Packed, 2, Plain, Acc>;
+    for (i64 first = 0; first < k; first += kSweptSteps<Packed> * kGroupOf<Packed>) {
+      add({a_.data + first * sizeof(Packed), a_.row_bytes}, b.from(first, 0), n, c, c_stride_);
+    }
+  }
+
+  template <class N>
+  __attribute__((noinline)) void add_panels(i64 n, i64 k, const Source& b, Acc* c) {
     const i64 steps = Rows::count(m_) * divide_up(k, kGroupOf<Packed>);
     const i64 panel_bytes = k * kPanel * kBytes;
     if constexpr (kIsPanels<Source>) {
@@ -49,14 +85,6 @@ class SlabProduct {
       }
     });
   }
-
- private:
-  static constexpr i64 kBytes = sizeof(typename Source::Element);
-  static constexpr i64 kLeadBytes = 4096;
-  static constexpr int kLinesPerStep = divide_up(kPanel * kGroupOf<Packed> * kBytes, kLineBytes);
-  static constexpr bool kBiased = Dot<Packed>::kIsBiased;
-  using Rows = Strips<kTallest, M>;
-  using Kept = PanelReader<Packed, Packed, kPanel, kBiased>;
 
   static TW_INLINE auto reader_of(const Source& b) {
     if constexpr (kIsPanels<Source>) {

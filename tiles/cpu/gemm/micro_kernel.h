@@ -40,7 +40,8 @@ class Sums {
     Vec<Acc> row[kVectors];
     b.template next<kVectors>(row);
     TW_EACH_SUM {
-      const Vec<Acc> word = splat(read_unaligned<Acc>(a + r * a_stride));
+      Vec<Acc> word = splat(read_unaligned<Acc>(a + r * a_stride));
+      if constexpr (Dot<Packed>::kIsBiased && !Reader::kBiased) word.r ^= kBiasBits;
       at_[r][v] = Reader::kBiased ? Dot<Packed>::add(at_[r][v], row[v], word)
                                   : Dot<Packed>::add(at_[r][v], word, row[v]);
       // There is no register to load the next word any sooner.
@@ -124,12 +125,14 @@ TW_OUT_OF_LINE void micro_kernel(Job<Acc, Fetcher>& job, Strip a, Reader b, K k,
   sums.store_cells(job.c, c_stride, mask);
 }
 
-/// Finds what the bias of A adds to kVectors of columns: the product of a row of 128s with `b`.
+/// Finds what the bias of A adds to kVectors of columns: the product of a biased row of zeros with
+/// `b`.
 template <class Packed, int kVectors, class Reader>
 TW_INLINE void sum_columns_excess(Reader b, i64 k, i32* excess) {
+  static constexpr i32 kZeros = 0;
   Sums<Packed, 1, kVectors, false> sums;
   for (i64 p = 0; p < k; p += kGroupOf<Packed>) {
-    sums.add_products(reinterpret_cast<const char*>(&kBiasBits), 0, b);
+    sums.add_products(reinterpret_cast<const char*>(&kZeros), 0, b);
   }
   sums.store_cells(excess, 0, {});
 }

@@ -134,7 +134,7 @@ TW_INLINE void pack_panels(i64 k, i64 n, Panels<T, kGroup, kPanel> b, Packed* ds
 }
 
 /// Converts the first rows x k of `a`, and pads each row with zeros to a multiple of kLanes.
-template <bool kBiased, class K, class Source, class Packed>
+template <class K, class Source, class Packed>
 TW_INLINE void stage_rows(i64 rows, K k, const Source& a, Packed* dst, i64 dst_stride) {
   with_padding<1, kLanes>(rows, k, a, [&](const auto source) TW_INLINE_LAMBDA {
     for (i64 r = 0; r < rows; ++r) {
@@ -143,30 +143,25 @@ TW_INLINE void stage_rows(i64 rows, K k, const Source& a, Packed* dst, i64 dst_s
       if constexpr (kMovesRaw<Source, Packed>) {
         for (; c + kPerRegister<Packed> <= k && source.from(r, c).holds(1, kPerRegister<Packed>);
              c += kPerRegister<Packed>) {
-          const auto words = read_unaligned<isa::I32>(source.at(r, c));
-          write_unaligned(row + c, kBiased ? words ^ kBiasBits : words);
+          write_unaligned(row + c, read_unaligned<isa::I32>(source.at(r, c)));
         }
       }
-      for (; c < k; c += kLanes) {
-        Vec<Packed> values = read<Packed>(source, r, c);
-        if constexpr (kBiased) values.r ^= -128;
-        store(row + c, values);
-      }
+      for (; c < k; c += kLanes) store(row + c, read<Packed>(source, r, c));
     }
   });
 }
 
 /// The first rows x k of `a` as packed elements, with rows that may be read up to a multiple of
 /// kUnit. They stay in place if they can, and otherwise go to `buffer`. Needs k <= kChunk.
-template <int kUnit, bool kBiased, class K, class Source, class Packed>
+template <int kUnit, class K, class Source, class Packed>
 TW_INLINE Strip strip_of(i64 rows, K k, const Source& a, Packed* buffer) {
-  if constexpr (Same<typename Source::Element, Packed> && !kBiased) {
+  if constexpr (Same<typename Source::Element, Packed>) {
     if (a.col_stride == 1 && k % kUnit == 0 && a.holds(rows, k)) {
       return {reinterpret_cast<const char*>(a.data), a.row_stride * i64{sizeof(Packed)}};
     }
   }
   const i64 stride = round_up(k, kPerRegister<Packed>);
-  stage_rows<kBiased>(rows, k, a, buffer, stride);
+  stage_rows(rows, k, a, buffer, stride);
   return {reinterpret_cast<const char*>(buffer), stride * i64{sizeof(Packed)}};
 }
 
@@ -193,10 +188,9 @@ TW_INLINE void pack_columns(K k, N n, const Source& b, Packed* dst, i64 panel_st
       const auto rest = b.transposed().from(c, first);
       Strip strip;
       if constexpr (always_multiple<N>(kLanes)) {
-        strip = strip_of<kPerRegister<Packed>, false>(kLanes, count, rest, buffer);
+        strip = strip_of<kPerRegister<Packed>>(kLanes, count, rest, buffer);
       } else {
-        strip = strip_of<kPerRegister<Packed>, false>(kLanes, count, rest.clipped(n - c, count),
-                                                      buffer);
+        strip = strip_of<kPerRegister<Packed>>(kLanes, count, rest.clipped(n - c, count), buffer);
       }
       transpose_strip(strip.data, strip.row_bytes, divide_up(count, kGroup),
                       reinterpret_cast<Word<Packed>*>(column + first * kPanel), Fixed<kPanel>{});

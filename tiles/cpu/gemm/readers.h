@@ -1,7 +1,7 @@
 /// How a micro-kernel gets B, one step at a time: `next` loads a row of words and moves on.
 ///
 /// Where the instruction takes one operand as unsigned, a reader that is kBiased gives B + 128.
-/// With any other, A must be.
+/// With any other, A gets the bias.
 #pragma once
 
 #include "pack.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <span>
 
 #include "analysis/effects.h"
 #include "passes/passes.h"
@@ -25,7 +26,7 @@ bool is_runs(const Region& input, const TileOp& op) {
                              [&](const Axis& axis) { return input.stride(axis).equals(1); });
 }
 
-bool moves_with(const Region& region, const Exprs& vars) {
+bool moves_with(const Region& region, std::span<const Expr> vars) {
   return std::ranges::any_of(vars, [&](const Expr& var) {
     return std::ranges::any_of(region.origin, [&](const Expr& index) { return uses(index, var); });
   });
@@ -133,7 +134,7 @@ class Planner {
     Effects body(loop.body);
     body.ordered = false;
     plan(ops, [&](const Region& input) -> std::optional<Region> {
-      if (!moves_with(input, {loop.var}) || !is_invariant(input, body)) return std::nullopt;
+      if (!moves_with(input, {&loop.var, 1}) || !is_invariant(input, body)) return std::nullopt;
       const auto at = [&](const Expr& iteration) {
         return with_scalars(input, [&](const Expr& scalar) {
           return substitute(scalar, {{loop.var, iteration}});

@@ -43,6 +43,7 @@ void skip_pack(TileOp& gemm, Block& before,
 
 bool is_laid_out_as(const Region& region, const Buffer& packed, const Facts& facts) {
   if (region.clipped || region.axes.size() != 2 || !region.buffer.is_blocked()) return false;
+  if (region.buffer->dtype == DType::boolean) return false;
   const Layout& own = region.buffer->layout;
   const auto agrees = [&](int i) {
     const Axis& axis = region.axes[i];

@@ -165,6 +165,64 @@ TEST(GemmPrograms, EveryKindIsRightOnTheCpu) {
   }
 }
 
+TEST(GemmPrograms, TheCpuReadsBInPlaceWhereThatPays) {
+  const Architecture cpu = find_architecture("cpu");
+  const auto source = [&](Order b, std::int64_t m) {
+    const Problem problem{{.a = {float32}, .b = {float32, b}, .out = float32}, {m, 4096, 4096}};
+    return kernel({problem.operation, choose(problem, cpu)}, cpu).source();
+  };
+  for (const auto& [b, m, function] : {std::tuple{Order::row, 8, "gemm_few_rows<"},
+                                       {Order::column, 8, "gemm_dots<"},
+                                       {Order::packed, 8, "gemm_few_rows<"},
+                                       {Order::packed, 2048, "gemm("}}) {
+    const std::string text = source(b, m);
+    EXPECT_TRUE(holds_all(text, {function}));
+    for (const char* absent : {"pack<", "fail(", "gather("}) {
+      EXPECT_EQ(text.find(absent), std::string::npos) << absent << " for " << name(b);
+    }
+  }
+}
+
+TEST(GemmPrograms, OffsetsThatDecreaseOrOverrunAreClamped) {
+  const Architecture cpu = find_architecture("cpu");
+  const Operation grouped{.form = Form::grouped_rows, .offsets = int32};
+  const Entry entry{grouped, schedules(grouped, cpu).front()};
+  const Stored a(grouped.a, 1, 9, 5, 1);
+  const Stored b(grouped.b, 4, 5, 3, 2);
+  const auto product = [&](const Numbers& ends) {
+    const Tensor out = Tensor::zeros({1, 9, 3}, float16);
+    const Tensor offsets = tensor_of({4}, int32, ends);
+    kernel(entry, cpu, Target::interpreter)
+        .run(arguments(entry, {9, 3, 5}, 4, {a.view, b.view, out, {}, {}, {}, offsets}));
+    return numbers(out);
+  };
+  EXPECT_EQ(product({-3, 6, 2, 1000}), product({0, 6, 6, 9}));
+}
+
+TEST(GemmChoice, NeitherCopiesLargeOperandsNorSumsInAnOrderThatThreadsDecide) {
+  std::mt19937 random(5);
+  const auto size = [&] { return static_cast<std::int64_t>(1 + random() % (2 << random() % 14)); };
+  Architecture cpu = find_architecture("cpu");
+  for (int trial = 0; trial < 200; ++trial) {
+    const Problem problem{{.a = {float32, Order(trial % 2)}, .b = {float32, Order(trial / 2 % 2)}},
+                          {size(), size(), size()}};
+    std::set<std::tuple<Strategy, std::int64_t, int, bool>> orders;
+    for (const int threads : {1, 2, 7, 64}) {
+      cpu.matrix_cores = threads;
+      const Schedule chosen = choose(problem, cpu);
+      orders.emplace(chosen.strategy, chosen.outer.k, chosen.splits, chosen.outer.n < 64);
+    }
+    ASSERT_EQ(orders.size(), 1U);
+    const auto [m, n, k] = problem.size;
+    const auto [strategy, depth, splits, narrow] = *orders.begin();
+    const bool both = strategy == Strategy::repack_ab;
+    EXPECT_LE(k * (m * (both || strategy == Strategy::repack_a) +
+                   n * (both || strategy == Strategy::repack_b)),
+              1 << 19);
+    EXPECT_LE(splits > 1 ? splits * m * n : 0, 1 << 20);
+  }
+}
+
 TEST(GemmManifest, CountsOnAscendAreThoseOfTheSearchSpaces) {
   const Architecture chip = find_architecture("910b");
   EXPECT_EQ(manifest(chip, "00_basic_matmul_fp16xRowMajor_fp16xRowMajor").size(), 1701U);

@@ -52,6 +52,48 @@ def test_an_integer_product_is_exact_over_the_whole_range(target, rng, dtype):
     assert_equal(kernel(a, b), a.astype("int64") @ b.astype("int64"))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "m", "flipped", "function"),
+    [
+        ("uint8", 2, "", "gemm_few_rows"),
+        ("bfloat16", 7, "a", "pack_transposed"),
+        ("float8_e4m3", 7, "b", "gemm_dots"),
+        ("int16", 3, "b", "gemm_dots"),
+        ("float64", 7, "b", "pack<"),
+    ],
+)
+def test_few_rows_multiply_a_tensor_where_it_lies(rng, dtype, m, flipped, function):
+    n, k, columns = 224, 2051, 112
+    accumulator = "int32" if "int" in dtype else "float32"
+    a_shape, b_shape = (k, m) if flipped == "a" else (m, k), (n, k) if flipped == "b" else (k, n)
+
+    @T.prim_func
+    def main(
+        A: T.Tensor(a_shape, dtype), B: T.Tensor(b_shape, dtype), C: T.Tensor((m, n), accumulator)
+    ):
+        with T.Kernel(n // columns, is_npu=True) as (bx, _):
+            left = T.alloc_shared(a_shape, dtype)
+            right = T.alloc_shared((columns, k) if flipped == "b" else (k, columns), dtype)
+            total = T.alloc_fragment((m, columns), accumulator)
+            T.copy(A, left)
+            T.copy(B[bx * columns, 0] if flipped == "b" else B[0, bx * columns], right)
+            T.gemm(
+                left,
+                right,
+                total,
+                initC=True,
+                a_transpose=flipped == "a",
+                b_transpose=flipped == "b",
+            )
+            T.copy(total, C[0, bx * columns])
+
+    kernel = tw.compile(main, out_idx=2)
+    assert function in kernel.get_kernel_source()
+    a, b = (rng.integers(0, 9, shape).astype(NUMPY[dtype]) for shape in (a_shape, b_shape))
+    expected = wide(a.T if flipped == "a" else a) @ wide(b.T if flipped == "b" else b)
+    assert_equal(kernel(a, b), expected.astype(accumulator))
+
+
 def test_half_inputs_are_widened_before_they_are_multiplied(target):
     a = np.full((3, 4), 60000, "float16")
     product = tw.compile(matmul("float16", "float32"), out_idx=2, target=target)(a, a.T.copy())

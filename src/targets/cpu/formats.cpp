@@ -43,7 +43,9 @@ bool works_in_place(const TileOp& gemm, const Isa& isa) {
   const Region& b = gemm.inputs[1];
   const DType dtype = b.buffer->dtype;
   const bool few_rows = most(a.axes[0]) <= kFewRows;
-  if (size_of(gemm.output.buffer->dtype) != 4) return false;
+  if (size_of(gemm.output.buffer->dtype) != 4 || size_of(dtype) > 4 || dtype == DType::boolean) {
+    return false;
+  }
   if (b.buffer.is_blocked()) return few_rows || dtype == packed_format(gemm, isa).dtype;
   if (b.stride(b.axes[1]).equals(1)) return few_rows && most(b.axes[1]) > kFewRows;
   const bool along_k = a.stride(a.axes[1]).equals(1) && b.stride(b.axes[0]).equals(1) &&

@@ -25,6 +25,7 @@ TW_INLINE Vec<Acc> repeat_words(const T* p) {
         isa::repeat(read_unaligned<Piece>(p), typename isa::CountUp<kLanes / kSpan>::Type{});
     return load_words<Packed, kBiased>(reinterpret_cast<const T*>(&pieces));
   } else {
+    static_assert(kBytes == 16);
     // GCC would load and then shuffle.
     isa::I32 pieces;
     const auto& piece = *reinterpret_cast<const char(*)[16]>(p);

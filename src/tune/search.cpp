@@ -31,10 +31,12 @@ class Search {
 
   void try_all(bool timed) {
     const int count = std::ssize(candidates_);
-    // Under a budget, small batches keep the compiler from using all of it.
-    const int batch = options_.budget_s == kUnlimited ? count : 2 * threads_;
+    int ready = 0;
     for (int index = 0; index < count && (index < options_.fewest || !out_of_time()); ++index) {
-      if (index % batch == 0) prepare(index, std::min(index + batch, count));
+      if (index == ready) {
+        ready = std::min(index + batch_from(index), count);
+        prepare(index, ready);
+      }
       if (outcomes_[index].status != Status::failed) try_one(index, timed);
       ++finished_;
       if (options_.finished) options_.finished(index, outcomes_[index]);
@@ -85,6 +87,12 @@ class Search {
   [[nodiscard]] double median(int index) const { return outcomes_[index].timing.median_ms; }
   [[nodiscard]] double best_ms() const {
     return finalists_.empty() ? kUnlimited : median(finalists_[0].index);
+  }
+
+  /// Under a budget, small batches keep the compiler from using all of it.
+  [[nodiscard]] int batch_from(int index) const {
+    if (options_.budget_s == kUnlimited) return static_cast<int>(candidates_.size());
+    return options_.clock() > deadline_ ? std::max(options_.fewest - index, 1) : 2 * threads_;
   }
 
   void report() const {

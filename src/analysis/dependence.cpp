@@ -41,6 +41,12 @@ class Crossing {
 
 }  // namespace
 
+bool never_meet(const Access& a, const Access& b) {
+  return !std::ranges::equal(a.indices, b.indices, [](const Expr& i, const Expr& j) {
+    return !i.as_int() || !j.as_int() || same(i, j);
+  });
+}
+
 bool is_element_loop(const For& loop) {
   return !contains(loop.body, [](const Stmt& stmt) {
     return stmt.as<TileOp>() || stmt.as<Signal>() || stmt.as<Print>() || stmt.as<Scope>();

@@ -1,8 +1,11 @@
 #pragma once
 
-#include "tilewright/program.h"
+#include "analysis/effects.h"
 
 namespace tilewright {
+
+/// Whether some index of two accesses to one buffer is a constant in both, and differs.
+bool never_meet(const Access& a, const Access& b);
 
 /// Whether the loop holds only scalar statements: no tile operation, signal or print.
 bool is_element_loop(const For& loop);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/cost.h"
+#include "analysis/dependence.h"
 #include "analysis/effects.h"
 #include "analysis/lanes.h"
 #include "passes/passes.h"
@@ -37,11 +38,12 @@ Exprs rows_later(Exprs indices, const For& rows, std::int64_t ahead, const Exprs
   return indices;
 }
 
-void prefetch_in(For& rows, const Exprs& outer, const Facts& facts) {
+void prefetch_in(For& rows, const Exprs& outer, const std::set<Buffer>& by_gemms,
+                 const Facts& facts) {
   const auto has_body = [](const Stmt& stmt) { return !children(stmt).empty(); };
   const bool one_pass = std::ranges::count_if(rows.body, has_body) == 1;
   Effects inside(rows.body);
-  std::set<Buffer> fetched;
+  std::vector<Access> fetched;
   Block lets;
   for (Stmt& stmt : rows.body) {
     auto* loop = stmt.as<VectorLoop>();
@@ -49,7 +51,8 @@ void prefetch_in(For& rows, const Exprs& outer, const Facts& facts) {
     inside.defines.erase(loop->var);
     const auto known = [&](const Expr& i) { return !i->reads && is_invariant(i, inside); };
     const std::int64_t columns = std::clamp<std::int64_t>(facts.range(loop->stop).high, 1, 1 << 20);
-    for (const auto& [tensor, indices, writes] : element_accesses(loop->steady)) {
+    for (const Access& access : element_accesses(loop->steady)) {
+      const auto& [tensor, indices, writes] = access;
       if (writes || !tensor.is_tensor() || !any_uses(indices, rows.var) ||
           !std::ranges::all_of(indices, known) || !is_contiguous(tensor, indices, loop->var)) {
         continue;
@@ -57,7 +60,11 @@ void prefetch_in(For& rows, const Exprs& outer, const Facts& facts) {
       // The hardware follows one long read by itself, and a stencil's reads are all one stream.
       const std::int64_t bytes = columns * size_of(tensor->dtype);
       const bool long_rows = bytes > 2 * kBytesAhead;
-      if ((long_rows && one_pass) || !fetched.insert(tensor).second) continue;
+      const bool repeats = std::ranges::any_of(fetched, [&](const Access& earlier) {
+        return earlier.buffer == access.buffer && !never_meet(earlier, access);
+      });
+      if ((long_rows && one_pass) || repeats || by_gemms.contains(tensor)) continue;
+      fetched.push_back(access);
 
       const std::int64_t ahead = std::clamp<std::int64_t>(kBytesAhead / bytes, 1, kMaxRowsAhead);
       VectorLoop& host = slowest_beside(*loop, rows.body);
@@ -69,22 +76,28 @@ void prefetch_in(For& rows, const Exprs& outer, const Facts& facts) {
   rows.body.insert(rows.body.begin(), lets.begin(), lets.end());
 }
 
-void plan(Block& block, const Exprs& outer, const Facts& facts) {
+/// `by_gemms` has the tensors that the gemms beside these loops prefetch.
+void plan(Block& block, const Exprs& outer, std::set<Buffer> by_gemms, const Facts& facts) {
+  for (const Stmt& stmt : block) {
+    const auto* op = stmt.as<TileOp>();
+    if (op == nullptr) continue;
+    for (const Region& region : op->upcoming) by_gemms.insert(region.buffer);
+  }
   for (Stmt& stmt : block) {
     if (stmt.as<VectorLoop>() != nullptr) continue;
     Exprs enclosing = outer;
     if (auto* rows = stmt.as<For>()) {
-      prefetch_in(*rows, outer, facts.inside(stmt));
+      prefetch_in(*rows, outer, by_gemms, facts.inside(stmt));
       enclosing.push_back(rows->var);
     }
-    for (Block* inner : children(stmt)) plan(*inner, enclosing, facts.inside(stmt));
+    for (Block* inner : children(stmt)) plan(*inner, enclosing, by_gemms, facts.inside(stmt));
   }
 }
 
 }  // namespace
 
 void prefetch_rows(Block& body, const Facts& facts, const Expr& block) {
-  plan(body, {block}, facts);
+  plan(body, {block}, {}, facts);
 }
 
 }  // namespace tilewright

@@ -44,14 +44,14 @@ struct LastLane {
 
 }  // namespace detail
 
-/// Combines every lane that it is given. The order depends only on kLanes.
-template <class Op, class T>
+/// Combines every lane that it is given. The order depends only on kLanes and kChains.
+template <class Op, class T, int kChains = 2>
 class Reducer {
  public:
   /// Two chains take turns, so that a step need not wait for the one before.
   TW_INLINE void add(Vec<T> v) {
     const Vec<T> next = combine(even_, v);
-    even_ = odd_;
+    even_ = kChains == 1 ? next : odd_;
     odd_ = next;
     if constexpr (kTracksNan) nans_ = select(is_nan(v), v, nans_);
   }
@@ -59,7 +59,7 @@ class Reducer {
   TW_INLINE void add(Vec<T> v, Vec<bool> mask) { add(select(mask, v, splat(kIdentity))); }
 
   TW_INLINE T result() const {
-    const Vec<T> partial = combine(even_, odd_);
+    const Vec<T> partial = kChains == 1 ? even_ : combine(even_, odd_);
     if constexpr (Same<T, bool>) {
       if constexpr (Same<Op, BitXor>) return __builtin_parity(isa::mask_bits(partial.r));
       return Same<Op, BitAnd> ? all(partial) : any(partial);

@@ -25,10 +25,13 @@ class Stream {
   }
 
   /// Where to put the `count` elements for `destination`. All must be written before `close`.
-  TW_INLINE T* open(T* destination, i64 count) {
+  /// If there is nothing else for the run to overlap with, whole lines had better leave `at_once`.
+  TW_INLINE T* open(T* destination, i64 count, bool at_once = false) {
     if (!enabled_) return destination;
     bytes_ = count * i64(sizeof(T));
-    if (bytes_ <= 0 || bytes_ > kCapacity) {
+    direct_ =
+        at_once && within_line(reinterpret_cast<char*>(destination)) == 0 && bytes_ % kLine == 0;
+    if (direct_ || bytes_ <= 0 || bytes_ > kCapacity) {
       flush();
       bytes_ = 0;
       return destination;
@@ -42,11 +45,16 @@ class Stream {
     } else {
       send_rest();
       carried_ = 0;
-      // The lines at both ends are only partly ours, so they do pass through the cache.
-      prefetch(start_);
-      prefetch(start_ + bytes_ - 1);
+      // A line that is only partly ours does pass through the cache.
+      if (within_line(start_) != 0) prefetch(start_);
+      if (within_line(start_ + bytes_) != 0) prefetch(start_ + bytes_ - 1);
     }
     return reinterpret_cast<T*>(run_ + within_line(start_));
+  }
+
+  /// Stores a vector of the open run, at a multiple of kLanes from its start.
+  TW_INLINE void put(T* place, Vec<T> values) const {
+    direct_ ? stream(place, values) : store(place, values);
   }
 
   TW_INLINE void close() {
@@ -114,6 +122,8 @@ class Stream {
   char* end_ = nullptr;
   i64 rest_ = 0;
   bool enabled_;
+  /// The open run goes straight to its destination.
+  bool direct_ = false;
 };
 
 }  // namespace tw

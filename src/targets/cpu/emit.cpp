@@ -147,17 +147,22 @@ class Emitter {
     // better left there for whatever reads it next.
     Expr touched = to_index(0);
     Expr streamed = to_index(0);
+    const std::vector<Stream> streams = streams_of(body);
     for (const Buffer& buffer : buffers_of(body)) {
       if (buffer.is_tensor()) touched = touched + bytes_of(buffer);
+      if (std::ranges::count(streams, buffer, &Stream::tensor) > 0) {
+        streamed = streamed + bytes_of(buffer);
+      }
     }
-    for (const Stream& stream : streams_of(body)) streamed = streamed + bytes_of(stream.tensor);
     const std::int64_t quarter = isa_.last_level_cache_bytes / 4;
     const std::string bypass = exprs_.scalar(streamed >= quarter && touched >= 3 * quarter);
     out_.line("const bool large = ", exprs_.scalar(touched >= quarter), ';');
 
-    for (const auto& [tensor, bytes] : streams_of(body)) {
-      out_.line("Stream<", type_name(tensor->dtype), ", ", bytes, "> ", stream_name(out_, tensor),
-                "(context->arena + ", exprs_.scalar(offset), ", ", bypass, ");");
+    std::map<Buffer, int> declared;
+    for (const auto& [tensor, bytes] : streams) {
+      out_.line("Stream<", type_name(tensor->dtype), ", ", bytes, "> ",
+                stream_name(out_, tensor, declared[tensor]++), "(context->arena + ",
+                exprs_.scalar(offset), ", ", bypass, ");");
       offset = offset + (ceildiv(2 * bytes, kCacheLine) + 6) * kCacheLine;
     }
     return offset;

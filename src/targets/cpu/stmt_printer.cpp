@@ -11,6 +11,9 @@
 namespace tilewright::cpu {
 namespace {
 
+/// So many need no second chain each to hide their latency, and have no registers for one.
+constexpr std::size_t kReductionsToFillPipes = 4;
+
 const char* combiner_name(Op op) {
   static const std::map<Op, const char*> kNames{
       {Op::add, "Add"},        {Op::mul, "Mul"},      {Op::min, "Min"},       {Op::max, "Max"},
@@ -27,8 +30,8 @@ bool is_scanned(const Expr& result, const Block& body) {
 
 }  // namespace
 
-std::string stream_name(SourceWriter& out, const Buffer& tensor) {
-  return out.name(tensor) + "_stream";
+std::string stream_name(SourceWriter& out, const Buffer& tensor, int number) {
+  return cat(out.name(tensor), "_stream", number);
 }
 
 void StmtPrinter::print(const Block& block) {
@@ -70,9 +73,14 @@ void StmtPrinter::print(const Store& store) {
     return out_.line(exprs_.vector_store(store, mask_));
   const std::string value =
       exprs_.has_lanes() ? exprs_.vector(store.value, mask_) : exprs_.scalar(store.value);
-  out_.line(exprs_.has_lanes() ? "store(" : "write(",
-            run == open_runs_.end() ? exprs_.address(store.buffer, store.indices) : run->second,
+  const bool whole = run != open_runs_.end() && mask_.name.empty();
+  out_.line(!exprs_.has_lanes() ? "write("
+            : whole             ? run->second.front().stream + ".put("
+                                : "store(",
+            run == open_runs_.end() ? exprs_.address(store.buffer, store.indices)
+                                    : run->second.front().place,
             ", ", value, mask_.argument(), ");");
+  if (run != open_runs_.end()) std::ranges::rotate(run->second, run->second.begin() + 1);
 }
 
 void StmtPrinter::print(const TileOp& op) { out_.line(matrix_call(op, exprs_, isa_), ';'); }
@@ -176,10 +184,19 @@ void StmtPrinter::open_streams(const VectorLoop& loop) {
       continue;
     const std::string run = out_.fresh("run");
     const std::string start = exprs_.address(store->buffer, store->indices);
-    out_.line("auto* const ", run, " = ", stream_name(out_, store->buffer), ".open(", start, ", ",
-              exprs_.scalar(loop.stop), ");");
-    open_runs_[store->buffer] = cat(run, " + ", out_.name(loop.var));
+    const bool at_once =
+        loop.narrow_lanes == 0 && std::ranges::count(loop.drains, store->buffer) > 0;
+    const std::string stream = stream_name(out_, store->buffer, streams_used_[store->buffer]++);
+    out_.line("auto* const ", run, " = ", stream, ".open(", start, ", ", exprs_.scalar(loop.stop),
+              at_once ? ", true);" : ");");
+    open_runs_[store->buffer].push_back({stream, cat(run, " + ", out_.name(loop.var))});
   }
+}
+
+void StmtPrinter::drain(const Buffer& tensor) {
+  const auto runs = open_runs_.find(tensor);
+  if (runs == open_runs_.end()) return out_.line(stream_name(out_, tensor, 0), ".step();");
+  for (const OpenRun& run : runs->second) out_.line(run.stream, ".step();");
 }
 
 void StmtPrinter::print_lanes(const VectorLoop& loop, const Block& body, const Mask& mask) {
@@ -215,8 +232,7 @@ void StmtPrinter::print_steps(const VectorLoop& loop) {
                   narrow ? print_narrow_lanes(loop, work) : print_lanes(loop, work, {});
                   if (!hinted) return;
                   print(prefetches);
-                  for (const Buffer& tensor : loop.drains)
-                    out_.line(stream_name(out_, tensor), ".step();");
+                  for (const Buffer& tensor : loop.drains) drain(tensor);
                 });
   };
   if (!prefetches.empty() || !loop.drains.empty()) steady(loop.narrow_lanes > 0, true);
@@ -238,16 +254,20 @@ void StmtPrinter::print_steps(const VectorLoop& loop) {
 void StmtPrinter::print(const VectorLoop& loop) {
   for (const auto& [result, combine] : loop.reductions) {
     reducers_[result] = out_.fresh("lanes");
-    out_.line(is_scanned(result, loop.body) ? "Scanner<" : "Reducer<", combiner_name(combine), ", ",
-              type_name(result.dtype()), "> ", reducers_[result], ';');
+    const std::string kind = cat(combiner_name(combine), ", ", type_name(result.dtype()));
+    const int chains = loop.reductions.size() < kReductionsToFillPipes ? 2 : 1;
+    out_.line(is_scanned(result, loop.body) ? cat("Scanner<", kind, "> ")
+                                            : cat("Reducer<", kind, ", ", chains, "> "),
+              reducers_[result], ';');
   }
   out_.braced("", [&] {
     out_.line("i64 ", out_.name(loop.var), " = 0;");
     open_streams(loop);
     print_steps(loop);
   });
-  for (const Stream& stream : loop.streams)
-    out_.line(stream_name(out_, stream.tensor), ".close();");
+  for (const auto& [tensor, runs] : open_runs_) {
+    for (const OpenRun& run : runs) out_.line(run.stream, ".close();");
+  }
   open_runs_.clear();
   for (const Reduction& reduction : loop.reductions) {
     const Expr& result = reduction.result;

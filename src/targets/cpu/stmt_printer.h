@@ -32,6 +32,7 @@ class StmtPrinter {
   void print(const VectorLoop& loop);
 
   void open_streams(const VectorLoop& loop);
+  void drain(const Buffer& tensor);
   void print_steps(const VectorLoop& loop);
   void print_lanes(const VectorLoop& loop, const Block& body, const Mask& mask);
   void print_narrow_lanes(const VectorLoop& loop, const Block& body);
@@ -52,12 +53,18 @@ class StmtPrinter {
   /// The operation of each open reduction, or the Reducer of one that runs across lanes.
   ExprMap<Op> combines_;
   ExprMap<std::string> reducers_;
-  /// Where the present vector of each streamed tensor goes.
-  std::map<Buffer, std::string> open_runs_;
+  struct OpenRun {
+    std::string stream;
+    /// Where the present vector goes.
+    std::string place;
+  };
+  /// For each streamed tensor, the runs of the loop's stores to it, that of the next store first.
+  std::map<Buffer, std::vector<OpenRun>> open_runs_;
+  std::map<Buffer, int> streams_used_;
 };
 
-/// The tw::Stream of a tensor that a loop streams to.
-std::string stream_name(SourceWriter& out, const Buffer& tensor);
+/// The tw::Stream of one store to a tensor. Those of a function are numbered in order from zero.
+std::string stream_name(SourceWriter& out, const Buffer& tensor, int number);
 
 /// The call to tiles/cpu for a gemm, a pack or a transposing copy.
 std::string matrix_call(const TileOp& op, ExprPrinter& exprs, const Isa& isa);

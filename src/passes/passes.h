@@ -54,6 +54,10 @@ using ChooseFormat = std::function<PackedFormat(const TileOp& gemm, const Expr& 
 /// outside the loops in which B does not change.
 void pack_operands(Block& body, const Facts& facts, const ChooseFormat& choose);
 
+/// Makes a pack of each copy of a matrix into whole blocks of a tensor that has a packed layout.
+void pack_copies(Block& body, const Facts& facts,
+                 const std::function<bool(const PackedFormat&)>& can_pack);
+
 /// Cuts out the tiles that data only passes through, where fusion would not: gemms and
 /// rearrangements work on the source or destination of the copy beside them, and reads of a filled
 /// tile become its value. Ends by removing dead writes.

@@ -3,12 +3,15 @@
 #include <span>
 
 #include "analysis/effects.h"
+#include "ir/tile_ops.h"
 #include "passes/passes.h"
 
 namespace tilewright {
 namespace {
 
-constexpr std::size_t kMaxUpcoming = 4;
+constexpr std::size_t kMaxUpcoming = 6;
+/// The last gemm has the time to fetch about this many tiles. Earlier ones help with any more.
+constexpr std::size_t kTilesOfLast = 2;
 constexpr std::int64_t kMaxNodes = 64;
 
 /// Maps a region to what the next run of its code reads, or to nothing if that is the same or
@@ -65,7 +68,8 @@ class NextBlock {
 };
 
 void add_hint(TileOp& gemm, const Region& region, bool streamed) {
-  if (gemm.upcoming.size() == kMaxUpcoming) return;
+  const auto repeats = [&](const Region& known) { return same(known, region); };
+  if (gemm.upcoming.size() == kMaxUpcoming || std::ranges::any_of(gemm.upcoming, repeats)) return;
   gemm.upcoming.insert(streamed ? gemm.upcoming.begin() : gemm.upcoming.end(), region);
   gemm.streamed += streamed ? 1 : 0;
 }
@@ -82,15 +86,20 @@ void collect(Block& block, std::vector<TileOp*>& ops) {
 
 /// Each gemm fetches the inputs up to those of the next, and the last those of the next run.
 void plan(const std::vector<TileOp*>& ops, const Successor& successor) {
-  const auto last = std::find_if(ops.rbegin(), ops.rend(), is_gemm);
-  if (last == ops.rend()) return;
+  std::vector<TileOp*> last_first;
+  std::copy_if(ops.rbegin(), ops.rend(), std::back_inserter(last_first), is_gemm);
+  if (last_first.empty()) return;
+  std::size_t leading = 0;
   TileOp* previous = nullptr;
   for (TileOp* op : ops) {
     for (const Region& input : op->inputs) {
       const std::optional<Region> next = is_runs(input, *op) ? successor(input) : std::nullopt;
-      if (next)
-        add_hint(previous != nullptr ? *previous : **last, previous != nullptr ? input : *next,
-                 is_gemm(op));
+      if (next && previous != nullptr) {
+        add_hint(*previous, input, is_gemm(op));
+      } else if (next) {
+        const std::size_t helper = std::max(++leading, kTilesOfLast) - kTilesOfLast;
+        add_hint(*last_first[helper % last_first.size()], *next, is_gemm(op));
+      }
     }
     if (is_gemm(op)) previous = op;
   }

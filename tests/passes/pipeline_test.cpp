@@ -194,6 +194,41 @@ TEST_F(Lowered, AnOperandThatALoopKeepsIsPackedOnce) {
   EXPECT_EQ(first->inputs[0].buffer, w);
 }
 
+TEST_F(Lowered, ACopyIntoWholePanelsIsAPackButOneIntoPartOfAPairIsNot) {
+  const Buffer w = dense("w", {24, n});
+  const Buffer packed = b.tensor("packed", {n, 24}, float32, packed_layout({n, 24}, 2, 24));
+  b.launch(ceildiv(n, 64), [&](const Expr& block) {
+    for (const int length : {64, 63}) {
+      const Subscript rows = slice(block * 64, block * 64 + min(length, n - block * 64));
+      b.transpose(w(slice(), rows), packed(rows, slice()), {1, 0});
+    }
+  });
+  lower();
+  ASSERT_EQ(all<TileOp>().size(), 1);
+  EXPECT_EQ(all<TileOp>()[0].kind, TileOpKind::pack);
+  EXPECT_FALSE(all<Store>().empty());
+}
+
+TEST_F(Lowered, SeveralStoresToATensorStreamOnlyIfTheyNeverMeet) {
+  const Buffer x = dense("x", {m, n});
+  const Buffer apart = dense("apart", {m, 2, n});
+  const Buffer mixed = dense("mixed", {m + 1, 2, n});
+  b.launch(m, [&](const Expr& row) {
+    for (const int k : {0, 1}) {
+      b.parallel(n, [&](const Expr& j) {
+        b.store(apart(row, k, j), x(row, j));
+        b.store(mixed(row * k, 0, j), x(row, j));
+      });
+    }
+  });
+  lower();
+  std::vector<Buffer> streamed;
+  for (const VectorLoop& loop : all<VectorLoop>()) {
+    for (const Stream& stream : loop.streams) streamed.push_back(stream.tensor);
+  }
+  EXPECT_EQ(streamed, (std::vector{apart, apart}));
+}
+
 TEST_F(Lowered, AnEvenIndexIsCheckedOutsideItsLoopAndALoadedOneInside) {
   const Buffer table = dense("table", {m});
   const Buffer ids = dense("ids", {n}, int32);

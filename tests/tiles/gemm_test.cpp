@@ -406,6 +406,32 @@ TEST(Gemm, ReadsBWhereItLies) {
   check_everything_in_place<I8>();
 }
 
+template <int kPanel, Order kOrder>
+void check_pairs() {
+  std::mt19937_64 random(4);
+  for (int trial = 0; trial < 60; ++trial) {
+    const i64 k = random() % (trial % 4 == 0 ? 1200 : 70);
+    Case shape{1 + trial % 19, 1 + i64(random() % kPanel), k, trial % 2 == 0};
+    if (trial % 5 == 0) shape.a = random_window(shape.m, k + 1, random);
+    if (trial % 3 == 0) shape.b = random_window(k + 1, shape.n, random);
+    const Problem<F16> p(shape, kOrder, kOrder, kPanel);
+    const i64 bytes = (k + 1) / 2 * 2 * kPanel * sizeof(f32);
+    const Fenced packed(bytes, false), copied(bytes, false);
+    pack_pairs<kPanel>(k, p.n, p.b.template view<kOrder, true>(), packed.as<f32>(), 0);
+    pack_pairs<kPanel>(k, p.n, panels<2, kPanel>(packed.as<f32>(), 0), copied.as<f32>(), 0);
+    for (i64 j = 0; k % 2 != 0 && j < kPanel; ++j)
+      copied.as<f32>()[(k - 1) * kPanel + 2 * j + 1] = NAN;
+    gemm_pairs<kPanel>(p.m, p.n, k, p.a.template view<kOrder, true>(), copied.as<f32>(), 0,
+                       p.c.template as<f32>(), p.c_stride, p.clear);
+    p.check_product();
+  }
+}
+
+TEST(Gemm, PairsRowsToFillAnOddNumberOfHalfVectors) {
+  check_pairs<kLanes / 2, kByRows>();
+  check_pairs<3 * kLanes / 2, kByColumns>();
+}
+
 TEST(Gemm, GathersStridedOperands) {
   check_everything<I8, kStrided>();
   check_fixed<F32, 4, 64, 19, kStrided>();

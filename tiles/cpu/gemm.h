@@ -15,6 +15,7 @@
 #include "gemm/matrix.h"
 #include "gemm/micro_kernel.h"
 #include "gemm/pack.h"
+#include "gemm/pairs.h"
 #include "gemm/prefetch.h"
 
 namespace tw {

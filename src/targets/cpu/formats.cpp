@@ -30,12 +30,21 @@ PackedFormat packed_format(DType a, DType b, DType sum, const Isa& isa, const Ex
   if (sum == DType::int32 && x86 && promote(promote(a, b), DType::int16) == DType::int16) {
     return {DType::int16, 2, panel};
   }
+  const std::int64_t halves = columns.defined() ? ceildiv(columns, 8).as_int().value_or(0) : 0;
+  if (sum == DType::float32 && lanes == 16 && (halves == 1 || halves == 3))
+    return {sum, 2, 8 * halves};
   return {sum, 1, panel};
 }
 
 PackedFormat packed_format(const TileOp& gemm, const Isa& isa, const Expr& columns) {
   return packed_format(gemm.inputs[0].buffer->dtype, gemm.inputs[1].buffer->dtype,
                        compute_type(gemm.output.buffer->dtype), isa, columns);
+}
+
+bool can_pack(const PackedFormat& format, const Isa& isa) {
+  const DType dtype = format.dtype;
+  const PackedFormat own = packed_format(dtype, dtype, compute_type(dtype), isa, format.panel);
+  return own.dtype == dtype && own.group == format.group && own.panel == format.panel;
 }
 
 bool works_in_place(const TileOp& gemm, const Isa& isa) {
@@ -54,8 +63,13 @@ bool works_in_place(const TileOp& gemm, const Isa& isa) {
          most(a.axes[1]) >= kLongRowBytes / size_of(dtype);
 }
 
+bool is_paired(const Region& b, DType packed) {
+  return packed == DType::float32 && b.buffer->layout[b.axes[0].dim].block == 2;
+}
+
 GemmForm form_of(const TileOp& gemm, const Isa& isa) {
   const Region& b = gemm.inputs[1];
+  if (is_paired(b, packed_format(gemm, isa).dtype)) return GemmForm::pairs;
   if (!b.buffer.is_tensor()) return GemmForm::panels;
   if (!b.buffer.is_blocked()) {
     return b.stride(b.axes[1]).equals(1) ? GemmForm::few_rows : GemmForm::dots;

@@ -18,7 +18,10 @@ class MatrixCall {
       return call("pack_transposed", {extents(source), matrix(source), corner(to),
                                       exprs_.number(to.stride(to.axes[0]))});
     }
-    return call("pack" + blocks(op.output), {extents(source), operand(source), packed(op.output)});
+    const bool paired = is_paired(op.output, op.output.buffer->dtype);
+    return call(
+        paired ? cat("pack_pairs<", step(op.output, 1).block, '>') : "pack" + blocks(op.output),
+        {extents(source), operand(source), packed(op.output)});
   }
 
   std::string transpose(const TileOp& op) {
@@ -34,14 +37,15 @@ class MatrixCall {
     const Region& a = op.inputs[0];
     const Region& b = op.inputs[1];
     const Region& c = op.output;
-    std::vector<std::string> arguments{extents(c),
-                                       exprs_.number(a.axes[1].extent),
-                                       matrix(a),
-                                       b.buffer.is_tensor() ? operand(b) : packed(b),
-                                       corner(c),
-                                       exprs_.number(c.stride(c.axes[0])),
-                                       exprs_.scalar(!op.accumulate)};
     const GemmForm form = form_of(op, isa);
+    std::vector<std::string> arguments{
+        extents(c),
+        exprs_.number(a.axes[1].extent),
+        matrix(a),
+        b.buffer.is_tensor() && form != GemmForm::pairs ? operand(b) : packed(b),
+        corner(c),
+        exprs_.number(c.stride(c.axes[0])),
+        exprs_.scalar(!op.accumulate)};
     const PackedFormat format = packed_format(op, isa);
     const char* type = type_name(format.dtype);
     if (form == GemmForm::dots) return call(cat("gemm_dots<", type, '>'), arguments);
@@ -50,8 +54,11 @@ class MatrixCall {
       return call(cat("gemm_few_rows<", type, ", ", panel, '>'), arguments);
     }
     for (int i = 0; i < std::ssize(op.upcoming); ++i) {
+      // A lone panel is one long read, which the hardware follows at less cost.
+      if (form == GemmForm::pairs && op.upcoming[i].buffer == b.buffer) continue;
       arguments.push_back(upcoming(op.upcoming[i], i < op.streamed));
     }
+    if (form == GemmForm::pairs) return call(cat("gemm_pairs<", step(b, 1).block, '>'), arguments);
     return call(b.buffer.is_tensor() ? "gemm" : "gemm" + blocks(b), arguments);
   }
 

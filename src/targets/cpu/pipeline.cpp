@@ -12,6 +12,7 @@ void optimize_tile_ops(Block& body, const Facts& facts, const Launch& launch, co
   pack_operands(body, facts, [&](const TileOp& gemm, const Expr& columns) {
     return packed_format(gemm, isa, columns);
   });
+  pack_copies(body, facts, [&](const PackedFormat& format) { return can_pack(format, isa); });
   forward_tiles(body, facts);
   zero_tiles(body, facts);
   simplify(body, facts);

@@ -102,7 +102,8 @@ class Prefetcher {
       const i64 end = row_ + bytes_;
 #pragma GCC unroll 1
       do {
-        prefetch_far(reinterpret_cast<const void*>(line));
+        const auto* address = reinterpret_cast<const void*>(line);
+        near_ ? prefetch(address) : prefetch_far(address);
         line += kLineBytes;
       } while (line < end);
       row_ += stride_;
@@ -116,6 +117,8 @@ class Prefetcher {
  private:
   /// A row is fetched in one go, so wide tiles are cut into bands.
   static constexpr i64 kBandBytes = 16 * kLineBytes;
+  /// A tile that is this small may go on to L1.
+  static constexpr i64 kNearBytes = 32 << 10;
 
   TW_INLINE void next_band() {
     if (tile_ == end_) {
@@ -125,6 +128,7 @@ class Prefetcher {
     Upcoming& tile = *tile_;
     row_ = reinterpret_cast<i64>(tile.data);
     rows_ = tile.rows;
+    near_ = tile.rows * tile.row_bytes <= kNearBytes;
     bytes_ = smaller(tile.row_bytes, kBandBytes);
     stride_ = tile.stride_bytes;
     tile.data = reinterpret_cast<const void*>(row_ + kBandBytes);
@@ -139,6 +143,7 @@ class Prefetcher {
   i64 row_ = 0, rows_ = 0, bytes_ = 0, stride_ = 0;
   /// In bytes: what each turn adds, and what is still to be fetched now.
   i64 pace_ = 0, due_ = 0;
+  bool near_ = false;
   const char* strip_ = nullptr;
   i64 strip_stride_ = 0, strip_pace_ = 0;
 };

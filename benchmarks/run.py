@@ -10,10 +10,13 @@ def _kernels(pattern: str, rounds: int) -> None:
     import cases
     import first_call
     import harness
+    import mhc
 
-    for name, make in cases.all_cases():
+    for name, make in (*cases.all_cases(), *mhc.all_cases()):
         if re.search(pattern, name):
             print(harness.row(harness.measure(make(), rounds)), flush=True)
+    if re.search(pattern, mhc.MEMORY):
+        mhc.print_memory()
     if re.search(pattern, first_call.NAME):
         print(harness.row(first_call.measure()))
 

@@ -9,6 +9,7 @@
 #include "tilewright/gemm_tools.h"
 #include "tilewright/host.h"
 #include "tilewright/kernel.h"
+#include "tilewright/mhc.h"
 #include "tilewright/ops.h"
 #include "tilewright/profile.h"
 #include "tilewright/program.h"

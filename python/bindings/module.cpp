@@ -57,6 +57,7 @@ NB_MODULE(_core, module) {
   bind_kernel(module);
   bind_torch(module);
   bind_ops(module);
+  bind_mhc(module);
   bind_host(module);
   bind_tune(module);
   bind_gemm_tools(module);

@@ -1,5 +1,8 @@
 """Tilewright: write a kernel as operations on tiles, and run it at native speed."""
 
+import importlib
+from types import ModuleType
+
 from tilewright import carver, ops
 from tilewright.autotune import autotune, merge_winners
 from tilewright.check import check, verify
@@ -30,3 +33,10 @@ __all__ = [
     "profile",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`tw.nn` imports torch, so it is imported only when it is asked for."""
+    if name != "nn":
+        raise AttributeError(f"module 'tilewright' has no attribute '{name}'")
+    return importlib.import_module("tilewright.nn")

@@ -64,6 +64,7 @@ Tensor Tensor::reshaped(std::span<const std::int64_t> shape) const {
   Tensor result = *this;
   result.view_ = TensorView::dense(view_.data, view_.dtype, shape);
   result.view_.device = view_.device;
+  result.view_.queue = view_.queue;
   if (result.view_.elements() != view_.elements() ||
       std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
     throw ValueError(

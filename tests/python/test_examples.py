@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import ml_dtypes
@@ -8,8 +9,8 @@ from support import NUMPY, assert_equal, python, sample, wide
 from tilewright import samples
 
 FOLDER = Path(__file__).resolve().parents[2] / "examples"
-# This one downloads its model, so another test runs it on a tiny one.
-EXAMPLES = sorted(set(FOLDER.glob("*.py")) - {FOLDER / "gpt2.py"})
+# One downloads its model and one trains for minutes, so other tests run them at a small size.
+EXAMPLES = sorted(set(FOLDER.glob("*.py")) - {FOLDER / "gpt2.py", FOLDER / "train_mhc.py"})
 FLOATS = ["float32", "float16", "bfloat16"]
 SINGLE = 2.0**-24
 
@@ -57,6 +58,14 @@ def check_rows(case, rng, shape, dtype):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_an_example_passes_its_own_check(example, tmp_path):
     assert python("-W", "error::UserWarning", example, cwd=tmp_path).stdout
+
+
+@pytest.mark.any_isa
+def test_the_training_example_learns_alike_fused_and_plain_and_plots_it(tmp_path):
+    output = python(FOLDER / "train_mhc.py", "--steps", 4, cwd=tmp_path).stdout
+    plain, fused = np.array(re.findall(r"loss (\S+) to (\S+),", output), float)
+    assert fused[1] < fused[0] and np.allclose(fused, plain, atol=1e-3)
+    assert (tmp_path / "train_mhc.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_demo_checks_five_kernels_and_shows_a_fault(tmp_path):

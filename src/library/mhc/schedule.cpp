@@ -1,0 +1,24 @@
+#include "library/mhc/schedule.h"
+
+#include "targets/cpu/formats.h"
+
+namespace tilewright::mhc {
+
+// The interpreter runs the CPU's. Tokens are often a power of two apart, so that a tile's rows
+// share their cache sets: hence tiles of few tokens.
+Schedule schedule_for(Target /*target*/, int rows) {
+  constexpr DType kFloat = DType::float32;
+  const PackedFormat format = cpu::packed_format(kFloat, kFloat, kFloat, cpu::host_isa(), rows);
+  return {.tokens = 16,
+          .depth = 512,
+          .dot_channels = 2048,
+          .strip_tokens = 30,
+          .strip_channels = 256,
+          .strip_run = 12,
+          .strip_blocks = 16,
+          .history = 20,
+          .group = format.group,
+          .panel = format.panel};
+}
+
+}  // namespace tilewright::mhc

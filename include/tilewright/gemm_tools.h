@@ -73,6 +73,8 @@ struct GemmReport {
   std::optional<GemmTrial> winner;
   /// Why there is no winner, or why tilewright::ops will not run it.
   std::string trouble;
+  /// Whether the times varied so widely that only a clear lead could displace the incumbent.
+  bool noisy = false;
   /// The time at the machine's peak rate or bandwidth, whichever is longer.
   double limit_ms = 0;
   /// Whether the times come from the cycle model. There is then no incumbent, and nothing is

@@ -80,6 +80,7 @@ void bind_gemm_tools(nb::module_& module) {
       .def_ro("incumbent", &GemmReport::incumbent)
       .def_ro("winner", &GemmReport::winner)
       .def_ro("trouble", &GemmReport::trouble)
+      .def_ro("noisy", &GemmReport::noisy)
       .def_ro("limit_ms", &GemmReport::limit_ms)
       .def("gflops", &GemmReport::gflops);
   nb::class_<GemmTuner>(module, "GemmTuner")

@@ -317,6 +317,7 @@ class GemmReport:
     incumbent: GemmTrial | None
     winner: GemmTrial | None
     trouble: str
+    noisy: bool
     limit_ms: float
     def gflops(self, trial: GemmTrial, /) -> float: ...
 

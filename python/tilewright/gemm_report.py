@@ -5,7 +5,6 @@ from rich.console import Console
 from tilewright import _core
 
 _SHOWN = 10
-_STEADY = 0.25
 _HEADING = f"{'median us':>12} {'spread':>7} {'GFLOP/s':>8} {'of limit':>9}  kernel"
 
 
@@ -42,7 +41,7 @@ def show(title: str, report: _core.GemmReport) -> None:
     timed = [trial for trial in trials if trial.outcome.median_ms > 0]
     for trial in sorted(timed, key=lambda trial: trial.outcome.median_ms)[:_SHOWN]:
         say(_row(report, trial), style="green" if trial.name == winner.name else None)
-    if winner.outcome.spread > _STEADY:
+    if report.noisy:
         say("The times vary widely. If the machine was busy, tune again.", style="yellow")
     gain = incumbent.outcome.median_ms / winner.outcome.median_ms
     if report.trouble:

@@ -15,6 +15,7 @@ namespace {
 
 /// The fastest of an interrupted run are timed again, as the machine may have been busier then.
 constexpr std::size_t kRetimed = 3;
+constexpr double kSteadySpread = 0.25;
 
 double now_s() { return SearchOptions().clock() / 1e3; }
 
@@ -78,7 +79,7 @@ class Race {
       for (std::size_t i = 0; i < runners_.size(); ++i) {
         if (result.outcomes[i].status != Status::untried) runners_[i]->outcome = result.outcomes[i];
       }
-      report_.winner = *runners_[result.winner];
+      settle(*runners_[result.winner]);
     } catch (const TuningError& error) {
       report_.trouble = error.what();
     }
@@ -131,6 +132,16 @@ class Race {
                      }});
     }
     return all;
+  }
+
+  /// On a busy machine the lowest median is luck, unless the lead is wider than the spread.
+  void settle(const GemmTrial& fastest) {
+    const Timing& best = fastest.outcome.timing;
+    const Timing& before = runners_[0]->outcome.timing;
+    report_.noisy = best.spread > kSteadySpread;
+    const bool unclear = report_.noisy && before.samples > 0 &&
+                         best.median_ms * (1 + best.spread) > before.median_ms;
+    report_.winner = unclear ? *runners_[0] : fastest;
   }
 
   void note(int runner, const Outcome& outcome) {

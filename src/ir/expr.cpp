@@ -20,6 +20,12 @@ constexpr std::int64_t kMaxExprSize = 8192;
 constexpr int kIndexWidth = 19;
 constexpr int kAnyWidth = 64;
 
+/// The width of something that is known not to exceed `value`.
+int floor_width(const Expr& value) {
+  const Exprs& sides = value->operands;
+  return value.is(Op::max) ? std::min(sides[0]->width, sides[1]->width) : value->width;
+}
+
 int width_of(const ExprNode& node) {
   if (node.kind == ExprKind::variable) return node.width;
   if (node.kind == ExprKind::position) return kIndexWidth;
@@ -44,7 +50,7 @@ int width_of(const ExprNode& node) {
       return b;
     case Op::min:
       // A clamped value is as narrow as its bounds.
-      return std::max(operands[0].is(Op::max) ? operands[0]->operands[1]->width : a, b);
+      return std::min(std::max(floor_width(operands[0]), b), std::max(a, floor_width(operands[1])));
     default:
       return std::max(a, b);
   }

@@ -29,6 +29,8 @@ bool moves_along_rows(const For& rows, const Expr& var) {
   int votes = 0;
   for (const Access& access : element_accesses(rows.body)) {
     const Exprs& indices = access.indices;
+    // Its rows do not lie along memory, and a whole row would have to divide each index.
+    if (access.buffer.is_blocked()) return false;
     if (!access.buffer.is_tensor() || indices.size() < 2) continue;
     if (std::any_of(indices.begin(), indices.end() - 1, [&](auto& i) { return uses(i, var); })) {
       --votes;

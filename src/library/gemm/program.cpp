@@ -204,9 +204,10 @@ class ProductProgram {
       const Expr group = field("group", 0, count_);
       const Expr first = field("first", 1, m_);
       const Run rows{first, field("rows", 2, min(tile_m_, m_ - first))};
-      builder_.when(rows.count > 0, [&] {
-        finish({0, group, rows, columns, 0, select(group < count_, k_, 0)});
-      });
+      const auto with_depth = [&](const Expr& depth) {
+        return [&, depth] { finish({0, group, rows, columns, 0, depth}); };
+      };
+      builder_.when(rows.count > 0, [&] { builder_.when(group < count_, with_depth(k_), with_depth(0)); });
     });
   }
 

@@ -83,10 +83,11 @@ class BlockCost {
 
 }  // namespace
 
-double own_cost(const Stmt& stmt, const Expr& var, const ExprSet& varying, int lanes) {
+double own_cost(const Stmt& stmt, const Expr& var, const ExprSet& varying, int lanes,
+                const Facts& facts) {
   const auto access = [&](const Buffer& buffer, const Exprs& indices, double per_lane) {
     if (!var.defined()) return 1.0;
-    const std::optional<Expr> stride = lane_stride(buffer, indices, var, varying);
+    const std::optional<Expr> stride = lane_stride(buffer, indices, var, varying, facts);
     if (stride && (stride->equals(1) || (stride->equals(0) && per_lane == kGatherCostPerLane))) {
       return 1.0;
     }

@@ -9,7 +9,8 @@ namespace tilewright {
 
 /// The cost of a statement itself, without its children. With a defined `var`, for `lanes`
 /// consecutive values of it at once.
-double own_cost(const Stmt& stmt, const Expr& var = {}, const ExprSet& varying = {}, int lanes = 1);
+double own_cost(const Stmt& stmt, const Expr& var = {}, const ExprSet& varying = {}, int lanes = 1,
+                const Facts& facts = {});
 
 /// Of the vector loops directly in `block` that are as long as `loop`, the one that computes the
 /// most, and so has the most time to spare for memory.

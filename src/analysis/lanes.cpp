@@ -1,6 +1,5 @@
 #include "analysis/lanes.h"
 
-#include "analysis/facts.h"
 #include "analysis/linear.h"
 
 namespace tilewright {
@@ -12,9 +11,13 @@ bool varies_with(const Expr& expr, const Expr& var, const ExprSet& varying) {
   });
 }
 
+Expr offset_of(const Buffer& buffer, const Exprs& indices, const Facts& facts) {
+  return (buffer.is_blocked() ? facts : Facts()).simplify(buffer.offset(indices));
+}
+
 std::optional<Expr> lane_stride(const Buffer& buffer, const Exprs& indices, const Expr& var,
-                                const ExprSet& varying) {
-  const Expr offset = Facts().simplify(buffer.offset(indices));
+                                const ExprSet& varying, const Facts& facts) {
+  const Expr offset = offset_of(buffer, indices, facts);
   return varies_with(offset, {}, varying) ? std::nullopt : stride_in(offset, var);
 }
 

@@ -176,7 +176,8 @@ class Vectorizer {
   [[nodiscard]] double vector_cost(const For& loop, const Facts& facts) const {
     const double steps = trips(loop, facts) / lanes_;
     const double step =
-        1 + lockstep_cost(loop.body, loop.var, varying_variables(loop.body, loop.var), facts);
+        1 + lockstep_cost(loop.body, loop.var, varying_variables(loop.body, loop.var),
+                          facts.with_range(loop.var, loop.start, loop.stop));
     const bool has_tail = steps != std::floor(steps);
     return std::ceil(steps) * step + kFoldCost * static_cast<double>(loop.reductions.size()) +
            (has_tail ? kMaskCost * static_cast<double>(element_accesses(loop.body).size()) : 0);
@@ -209,7 +210,7 @@ class Vectorizer {
                                      const Facts& facts) const {
     double total = 0;
     for (const Stmt& stmt : block) {
-      total += own_cost(stmt, var, varying, lanes_);
+      total += own_cost(stmt, var, varying, lanes_, facts);
       const auto* loop = stmt.as<For>();
       for (const Block* inner : children(stmt)) {
         total += (loop != nullptr ? trips(*loop, facts) : 1) *

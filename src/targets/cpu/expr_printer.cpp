@@ -9,7 +9,8 @@
 
 namespace tilewright::cpu {
 
-void ExprPrinter::set_lanes(Expr var, ExprSet varying) {
+void ExprPrinter::set_lanes(Expr var, ExprSet varying, Facts facts) {
+  lane_facts_ = std::move(facts);
   lane_ = std::move(var);
   varying_ = std::move(varying);
 }
@@ -101,11 +102,12 @@ std::string ExprPrinter::address(const Buffer& buffer, const Exprs& indices) {
 
 ExprPrinter::Memory ExprPrinter::memory(const Buffer& buffer, const Exprs& indices,
                                         const Mask& mask) {
-  const Expr offset = Facts().simplify(buffer.offset(indices));
+  const Expr offset = offset_of(buffer, indices, lane_facts_);
   const auto pointer = [&](const Expr& start) {
     return cat(out_.name(buffer), " + (", scalar(start, mask), ')');
   };
-  if (const std::optional<Expr> stride = lane_stride(buffer, indices, lane_, varying_)) {
+  if (const std::optional<Expr> stride =
+          lane_stride(buffer, indices, lane_, varying_, lane_facts_)) {
     if (stride->equals(1)) return {Pattern::contiguous, pointer(offset)};
     return {Pattern::strided, cat(pointer(offset), ", ", number(*stride, mask))};
   }

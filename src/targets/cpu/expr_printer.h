@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "analysis/facts.h"
 #include "ir/traverse.h"
 #include "targets/cpp/scalar_printer.h"
 
@@ -24,7 +25,7 @@ class ExprPrinter final : public ScalarPrinter {
 
   /// From now on, lanes hold consecutive values of `var`, whose C++ variable is that of lane 0.
   /// `varying` are the other variables that are vectors. An undefined `var` ends this.
-  void set_lanes(Expr var, ExprSet varying);
+  void set_lanes(Expr var, ExprSet varying, Facts facts = {});
   [[nodiscard]] bool has_lanes() const { return lane_.defined(); }
   [[nodiscard]] bool varies(const Expr& expr) const;
 
@@ -57,6 +58,8 @@ class ExprPrinter final : public ScalarPrinter {
 
   Expr lane_;
   ExprSet varying_;
+  /// What holds for the active lanes.
+  Facts lane_facts_;
 };
 
 }  // namespace tilewright::cpu

@@ -200,7 +200,8 @@ void StmtPrinter::drain(const Buffer& tensor) {
 }
 
 void StmtPrinter::print_lanes(const VectorLoop& loop, const Block& body, const Mask& mask) {
-  exprs_.set_lanes(loop.var, varying_variables(body, loop.var));
+  exprs_.set_lanes(loop.var, varying_variables(body, loop.var),
+                   Facts().with_range(loop.var, 0, loop.stop));
   print_masked(body, mask);
   exprs_.set_lanes({}, {});
 }

@@ -26,6 +26,13 @@ inline bool has_few_rows(Strategy strategy) {
   return strategy == Strategy::small_m || strategy == Strategy::split_k;
 }
 
+/// Whether, if one step is enough, a CPU lets the sums go straight to the output while it computes
+/// the next. With few rows it visits them too often for that.
+inline bool may_write_directly(const Operation& operation, const Schedule& schedule) {
+  return is_bare(operation) && operation.out == sum_type(operation) &&
+         operation.form != Form::grouped_rows && !has_few_rows(schedule.strategy);
+}
+
 /// How the CPU at hand multiplies matrices of this dtype.
 PackedFormat cpu_format(DType dtype);
 

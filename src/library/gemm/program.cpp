@@ -157,10 +157,7 @@ class ProductProgram {
       return
           [&, one_step] { write(multiply(part, one_step), part.a_index, part.rows, part.columns); };
     };
-    // The sums of a single step can go straight to the output, while the next are computed.
-    const bool unchanged = is_bare(operation_) && operation_.out == sum_type(operation_);
-    if (target_.kind != Kind::cpu || !unchanged || grouped_ || has_few_rows(schedule_.strategy))
-      return in(false)();
+    if (target_.kind != Kind::cpu || !may_write_directly(operation_, schedule_)) return in(false)();
     builder_.when(k_ <= schedule_.outer.k, in(true), in(false));
   }
 
@@ -207,7 +204,8 @@ class ProductProgram {
       const auto with_depth = [&](const Expr& depth) {
         return [&, depth] { finish({0, group, rows, columns, 0, depth}); };
       };
-      builder_.when(rows.count > 0, [&] { builder_.when(group < count_, with_depth(k_), with_depth(0)); });
+      builder_.when(rows.count > 0,
+                    [&] { builder_.when(group < count_, with_depth(k_), with_depth(0)); });
     });
   }
 

@@ -15,6 +15,7 @@ from typing import Any
 from tilewright import _core
 from tilewright import kernel as kernels
 from tilewright.autotune_progress import ProgressBar
+from tilewright.check_watch import Watch
 from tilewright.errors import KernelError, TuningError, TuningWarning
 from tilewright.jit import memoised
 from tilewright.kernel import Kernel
@@ -100,9 +101,7 @@ class _Tuner:
 
         title = getattr(factory, "__name__", "kernel")
         problem = f"{title}({_describe(call.arguments)})"
-        if kernels.ascend_chip and (
-            best := self.best_for(kernels.ascend_chip, problem, configs, rows)
-        ):
+        if kernels.watch and (best := self.best_for(kernels.watch, problem, configs, rows)):
             return best
         result, notices = self.search(problem, configs, rows)
         for notice in notices + _remarks(title, [row[0] for row in rows], result):
@@ -112,30 +111,37 @@ class _Tuner:
         return kernel
 
     def best_for(
-        self, chip: str, problem: str, configs: list[Config], rows: list[tuple[str, Any, str]]
+        self, watch: Watch, problem: str, configs: list[Config], rows: list[tuple[str, Any, str]]
     ) -> Kernel | None:
-        """The correct config that fits the chip and that the cycle model puts first, if any."""
+        """The correct config with the best estimate; one that fits the chip, if any does."""
         from tilewright.autotune_inputs import Inputs
 
         inputs = Inputs(*self.programs)
         supplied: dict[object, tuple[Any, ...]] = {}
-        ranking = []
-        for index, (_, kernel, _) in enumerate(rows):
-            if kernel is None:
-                continue
+
+        def arguments(index: int) -> tuple[Any, ...]:
+            kernel = rows[index][1]
             key = index if inputs.depend_on_config else str([p.shape for p in kernel.inputs])
             if key not in supplied:
-                supplied = {key: inputs.workload(kernel, configs[index])[0]}
+                supplied.clear()
+                supplied[key] = inputs.workload(kernel, configs[index])[0]
+            return supplied[key]
+
+        ranking = []
+        for index in (index for index, row in enumerate(rows) if row[1] is not None):
             with contextlib.suppress(KernelError, TypeError, ValueError):
-                if _core.fits(kernel, supplied[key], chip):
-                    estimate = _core.profile(kernel, supplied[key], chip, 0)["microseconds"]
-                    ranking.append((estimate, index))
-        for estimate, index in sorted(ranking):
+                estimate = _core.profile(rows[index][1], arguments(index), watch.chip, 0)
+                ranking.append((not estimate["fits"], estimate["microseconds"], index))
+        for *_, microseconds, index in sorted(ranking):
             with contextlib.suppress(TuningError):
-                result, _ = self.search(f"{problem} on {chip}", [configs[index]], [rows[index]])
+                result = self.search(f"{problem} on {watch.chip}", [configs[index]], [rows[index]])[
+                    0
+                ]
                 winner: Kernel = rows[index][1]
                 winner._tuner_result = _report([configs[index]], result)
-                winner._tuner_result["estimated_us"] = estimate
+                winner._tuner_result["estimated_us"] = microseconds
+                # Many scripts only tune, and never call the winner.
+                watch.examine(winner, arguments(index))
                 return winner
         return None
 

@@ -1,8 +1,9 @@
 """Checks or profiles every call of a kernel, in this process and in the ones that it starts.
 
-Each process appends what it finds to a file of its own, which the command reads at the end.
+Each thread appends what it finds to a file of its own, which the command reads at the end.
 """
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -10,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tilewright import kernel
 from tilewright.check import check
@@ -18,39 +20,42 @@ from tilewright.timeline import profile
 _VARIABLE = "TILEWRIGHT_WATCH"
 
 
-@dataclasses.dataclass
+class _Watched(kernel.Kernel):
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        if kernel.watch and not named:
+            kernel.watch.examine(self, args)
+        return super().__call__(*args, **named)
+
+
 class Watch:
-    command: str
-    chip: str
-    folder: str
+    def __init__(self, command: str, chip: str, folder: str) -> None:
+        self.command, self.chip, self.folder = command, chip, folder
+        # For each kernel, the shapes and scalars that it has been called with.
+        self._seen: WeakKeyDictionary[kernel.Kernel, set[str]] = WeakKeyDictionary()
 
     def start(self) -> None:
-        os.environ[_VARIABLE] = json.dumps(dataclasses.asdict(self))
-        kernel.ascend_chip = self.chip
-        # Kernels by their ids, which stay theirs while they are held here.
-        seen: dict[tuple[int, str], kernel.Kernel] = {}
-        lock = threading.Lock()
-        watch = self
+        os.environ[_VARIABLE] = json.dumps([self.command, self.chip, self.folder])
+        kernel.watch = self
+        kernel.observers.append(lambda compiled: setattr(compiled, "__class__", _Watched))
 
-        class Watched(kernel.Kernel):
-            def __call__(self, *args: Any, **named: Any) -> Any:
-                key = id(self), repr([getattr(argument, "shape", argument) for argument in args])
-                first = key not in seen
-                seen[key] = self
-                if not named and (first or watch.command == "check"):
-                    record = watch._examine(self, args, first)
-                    with lock, open(f"{watch.folder}/{os.getpid()}", "a", encoding="ascii") as file:
-                        print(json.dumps(record), file=file)
-                return super().__call__(*args, **named)
-
-        kernel.observers.append(lambda compiled: setattr(compiled, "__class__", Watched))
-
-    def _examine(self, called: kernel.Kernel, args: tuple[Any, ...], first: bool) -> dict[str, Any]:
-        if self.command == "profile":
-            return dataclasses.asdict(profile(called, *args, chip=self.chip))
-        report = check(called, *args, chip=self.chip).to_dict()
-        test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
-        return report | {"test": test} | ({} if first else {"memory": [], "peaks": []})
+    def examine(self, called: kernel.Kernel, args: tuple[Any, ...]) -> None:
+        """Each call is checked, but one like an earlier one adds no profile or memory plan."""
+        seen = self._seen.setdefault(called, set())
+        sizes = repr([getattr(argument, "shape", argument) for argument in args])
+        if self.command == "check":
+            record = check(called, *args, chip=self.chip).to_dict()
+            record["test"] = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+            record |= {"memory": [], "peaks": []} if sizes in seen else {}
+        elif sizes not in seen:
+            record = dataclasses.asdict(profile(called, *args, chip=self.chip))
+        else:
+            return
+        seen.add(sizes)
+        # A child may outlive the command, and its folder.
+        with contextlib.suppress(FileNotFoundError):
+            path = f"{self.folder}/{threading.get_native_id()}"
+            with open(path, "a", encoding="ascii") as file:
+                print(json.dumps(record), file=file)
 
     def records(self) -> Iterator[dict[str, Any]]:
         for path in sorted(Path(self.folder).iterdir(), key=lambda path: int(path.name)):
@@ -62,6 +67,4 @@ class Watch:
 def resume() -> None:
     """Joins the watch of the command that started this process, if there is one."""
     if _VARIABLE in os.environ:
-        watch = Watch(**json.loads(os.environ[_VARIABLE]))
-        if os.path.isdir(watch.folder):
-            watch.start()
+        Watch(*json.loads(os.environ[_VARIABLE])).start()

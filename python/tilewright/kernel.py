@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tilewright import _core
 
 if TYPE_CHECKING:
+    from tilewright.check_watch import Watch
     from tilewright.profiler import Profiler
 
 # Options of TileLang that do not change what a kernel computes.
@@ -24,8 +25,8 @@ _IGNORED_OPTIONS = frozenset(
 
 # Each is called with every new kernel.
 observers: list[Callable[[Kernel], None]] = []
-# The chip that `tilewright check` or `tilewright profile` runs the program for.
-ascend_chip: str | None = None
+# Set while `tilewright check` or `tilewright profile` runs the program.
+watch: Watch | None = None
 
 
 class Kernel(_core.Kernel):

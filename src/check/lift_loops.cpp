@@ -15,6 +15,28 @@ namespace {
 /// Writing bindings out at each use can make a formula explode.
 constexpr std::int64_t kMaxFormulaSize = 4096;
 
+/// The stores of a branch, each keeping the old value where its arm is not taken.
+void append_predicated(If& branch, Block& block) {
+  Block& others = branch.else_body;
+  const bool one_each = branch.then_body.size() == 1 && others.size() == 1;
+  for (Stmt& stmt : branch.then_body) {
+    Store& store = *stmt.as<Store>();
+    Expr otherwise = load(store.buffer, store.indices);
+    if (const auto* other = one_each ? others[0].as<Store>() : nullptr;
+        other != nullptr && same(load(other->buffer, other->indices), otherwise)) {
+      otherwise = other->value;
+      others.clear();
+    }
+    store.value = select(branch.condition, store.value, otherwise);
+    block.push_back(std::move(stmt));
+  }
+  for (Stmt& stmt : others) {
+    Store& store = *stmt.as<Store>();
+    store.value = select(branch.condition, load(store.buffer, store.indices), store.value);
+    block.push_back(std::move(stmt));
+  }
+}
+
 class Nest {
  public:
   Nest(const For& outer, const std::set<Buffer>& written) : written_(written) {
@@ -31,6 +53,7 @@ class Nest {
     if (loops_.empty() || loops_.size() > kMaxRank || !is_rectangular()) return std::nullopt;
     Block body = loops_.back()->body;
     inside_ = Effects(body);
+    predicate_stores(body);
     if (!inline_bindings(body, {}) || !is_elementwise(body) || !make_operations(body) ||
         is_bound_inside(guard_)) {
       return std::nullopt;
@@ -55,6 +78,30 @@ class Nest {
   [[nodiscard]] bool is_rectangular() const {
     return std::none_of(loops_.begin(), loops_.end(),
                         [&](const For* loop) { return varies(loop->start) || varies(loop->stop); });
+  }
+
+  /// Turns a branch on the position alone, whose arms only store, into stores of selects.
+  void predicate_stores(Block& body) {
+    const auto only_stores = [](const Block& block) {
+      return std::all_of(block.begin(), block.end(), [](const Stmt& stmt) {
+        return stmt.as<Store>() != nullptr && stmt.aliasing == Aliasing::none;
+      });
+    };
+    for_each_block(body, [&](Block& block) {
+      Block flat;
+      for (Stmt& stmt : block) {
+        auto* branch = stmt.as<If>();
+        if (branch == nullptr || branch->condition->reads || !varies(branch->condition) ||
+            is_bound_inside(branch->condition) || !only_stores(branch->then_body) ||
+            !only_stores(branch->else_body)) {
+          flat.push_back(std::move(stmt));
+          continue;
+        }
+        append_predicated(*branch, flat);
+        predicated_ = true;
+      }
+      block = std::move(flat);
+    });
   }
 
   /// Leaves stores, and the bindings, loops and branches that are the same in every iteration.
@@ -156,23 +203,28 @@ class Nest {
     return result;
   }
 
+  /// Whether an operation may touch cells of the region that the loops leave alone. They must be
+  /// in range, and in a tensor that is written they could look like a race.
+  bool may_overreach(const Region& region) {
+    guard_ = guard_ && is_inside(region);
+    return !region.buffer.is_tensor() || !written_.contains(region.buffer);
+  }
+
   std::optional<TileOp> operation(const Store& store) {
     const std::optional<Region> output = region(store.buffer, store.indices);
     const auto repeats = [](const Axis& axis) { return axis.step == 0 && !axis.extent.equals(1); };
     if (!output || std::any_of(output->axes.begin(), output->axes.end(), repeats)) {
       return std::nullopt;
     }
+    if (predicated_ && !may_overreach(*output)) return std::nullopt;
     TileOp op{.output = *output};
     ExprMap<Expr> replacements = positions_;
     bool possible = true;
     walk_loads(store.value, false, [&](const Expr& load, bool guarded) {
       const std::optional<Region> input = region(load->buffer, load->operands);
-      guarded &= !always_read_.contains(load);
-      // Reading cells that the loop leaves alone could look like a race, or be out of range.
-      possible &=
-          input && !(guarded && load->buffer.is_tensor() && written_.contains(load->buffer));
+      guarded = predicated_ || (guarded && !always_read_.contains(load));
+      possible = possible && input && (!guarded || may_overreach(*input));
       if (!possible) return;
-      if (guarded) guard_ = guard_ && is_inside(*input);
       const Expr name = element(static_cast<int>(op.inputs.size()), load.dtype());
       if (replacements.try_emplace(load, name).second) op.inputs.push_back(*input);
     });
@@ -189,6 +241,7 @@ class Nest {
   Effects inside_;
   ExprMap<Expr> bindings_;
   ExprSet always_read_;
+  bool predicated_ = false;
   /// Where it fails, the loops run as they are.
   Expr guard_ = true;
 };

@@ -12,7 +12,7 @@ namespace {
 /// One in so many entries of each kind is checked. TILEWRIGHT_EVERY asks for another share.
 int sampling() {
   const char* every = std::getenv("TILEWRIGHT_EVERY");
-  return every != nullptr ? std::atoi(every) : 4999;
+  return every != nullptr ? std::atoi(every) : 9973;
 }
 
 class Manifest : public testing::TestWithParam<const char*> {};

@@ -65,6 +65,14 @@ def masked_by_position(x, y):
 
 
 @T.macro
+def masked_by_branch(x, y, columns=24):
+    for i, j in T.Parallel(8, 32):
+        if j >= columns:
+            x[i, j] = 0
+    row_sums(x, y)
+
+
+@T.macro
 def masked_one_by_one(x, y):
     for i, j in T.grid(8, 32):
         value = x[i, j]
@@ -96,6 +104,7 @@ HARMLESS = {
     "map": T.vexp,
     "scan": lambda x, y: T.cumsum(x, y, dim=1),
     "masked by position": masked_by_position,
+    "masked by a branch": masked_by_branch,
     "masked one by one": masked_one_by_one,
     "masked by a tile": masked_by_tile,
     "rows of a product": lambda x, y: product(x, y, 24),
@@ -104,6 +113,7 @@ HARMFUL = {
     "reduction": row_sums,
     "scan": lambda x, y: T.cumsum(x, y, dim=0, reverse=True),
     "flip": lambda x, y: T.flip(x, y, 1),
+    "branch one too late": lambda x, y: masked_by_branch(x, y, 25),
     "mask one too wide": lambda x, y: masked_by_tile(x, y, 25),
     "times zero, which may be NaN": lambda x, y: (T.vmul(x, 0, x), row_sums(x, y)),
     "depth of a product": lambda x, y: product(x, y, 32),

@@ -29,7 +29,7 @@ class NPUUtils:
         return cls()
 
     def get_aicore_num(self) -> int:
-        return _core.Architecture(kernel.ascend_chip or "910b").matrix_cores
+        return _core.Architecture(kernel.watch.chip if kernel.watch else "910b").matrix_cores
 
     def get_aivector_core_num(self) -> int:
         return 2 * self.get_aicore_num()

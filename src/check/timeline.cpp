@@ -34,7 +34,11 @@ void Timeline::begin_launch(const Scene& scene) {
   barriers_ = {};
   blocks_.clear();
   copies_.clear();
-  for (const Buffer& buffer : scene.slots.buffers()) copies_.push_back(stage_->plan.copies(buffer));
+  scalar_spaces_.clear();
+  for (const Buffer& buffer : scene.slots.buffers()) {
+    copies_.push_back(stage_->plan.copies(buffer));
+    scalar_spaces_.push_back(stage_->placement.scalar_space(buffer));
+  }
 }
 
 void Timeline::end_launch() {
@@ -239,8 +243,7 @@ double Timeline::compute(const State& state, const Operands& operands, int core,
 }
 
 void Timeline::access(const State& state, const Window& element, bool writes) {
-  const std::optional<Space> space =
-      stage_->placement.scalar_space(scene_->slots.buffers()[element.array]);
+  const std::optional<Space> space = scalar_spaces_[element.array];
   if (!space) return;
   const bool in_tile = space != Space::global;
   const bool waits = in_tile && setting_.program.ascend.auto_sync;

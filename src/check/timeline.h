@@ -96,7 +96,9 @@ class Timeline final : public Observer {
   const Setting::Stage* stage_ = nullptr;
   const std::vector<Traffic::Flows>* flows_ = nullptr;
   std::optional<CycleModel> model_;
+  /// By array.
   std::vector<int> copies_;
+  std::vector<std::optional<Space>> scalar_spaces_;
   std::unordered_map<const Stmt*, VectorWork> work_;
   std::deque<BlockTimes> blocks_;
   /// By the core that runs a block: when it is free, and when its share of memory is.

@@ -38,13 +38,13 @@ Finding* Findings::count(const Head& head) {
   // A race between two lines is the same race from either side.
   const Line own{head.where.file, head.where.line};
   const Line other{head.other.file, head.other.line};
-  const std::tuple key{std::max(own, other), std::min(own, other), head.kind, head.severity,
-                       head.topic};
-  if (const auto known = places_.find(key); known != places_.end()) {
-    ++found_[known->second].count;
+  const auto [entry, fresh] = places_.try_emplace(
+      Key(std::max(own, other), std::min(own, other), head.kind, head.severity, head.topic),
+      found_.size());
+  if (!fresh) {
+    ++found_[entry->second].count;
     return nullptr;
   }
-  places_.emplace(key, found_.size());
   return &found_.emplace_back(Finding{head.kind, head.severity, head.where, "", head.other});
 }
 

@@ -47,12 +47,13 @@ class Findings {
  private:
   using Line = std::pair<std::string_view, int>;
 
+  using Key = std::tuple<Line, Line, Kind, Finding::Severity, std::string>;
+
   /// Null for a repeat.
   Finding* count(const Head& head);
 
   std::vector<Finding> found_;
-  std::map<std::tuple<Line, Line, Kind, Finding::Severity, std::string>, std::size_t, std::less<>>
-      places_;
+  std::map<Key, std::size_t> places_;
 };
 
 // Words for messages.

@@ -254,7 +254,11 @@ void lift(Block& block, const std::set<Buffer>& written) {
       std::move(lifted->begin(), lifted->end(), std::back_inserter(result));
       continue;
     }
-    for (Block* child : children(stmt)) lift(*child, written);
+    // A Cube core has no vector unit.
+    const auto* scope = stmt.as<Scope>();
+    if (scope == nullptr || scope->kind != ScopeKind::cube) {
+      for (Block* child : children(stmt)) lift(*child, written);
+    }
     result.push_back(std::move(stmt));
   }
   block = std::move(result);

@@ -265,18 +265,15 @@ void Races::report(const Visit& visit, AccessId earlier, std::int64_t cell, bool
     const Access* reader = here->mode == Mode::read ? here : there;
     const Access* writer = reader == here ? there : here;
     if (one_core) {
-      return cat(
-          "automatic synchronisation is off; after the access that should come first, set a "
-          "flag under its pipe, and wait for it under the other");
+      return "automatic synchronisation is off; after the access that should come first, set a "
+             "flag under its pipe, and wait for it under the other";
     }
     if (Agent::role(here->step.agent) > 0 && Agent::role(there->step.agent) > 0) {
       return "divide the cells by the sub-block index, or put T.subblock_barrier in between";
     }
-    if (knows_earlier_round && was_written) {
-      return cat(
-          "the signals order only an earlier round, so a slot is reused too early; after the "
-          "read, set a signal under ",
-          pipe(reader), ", and wait for it before the next write");
+    if (was_written && (knows_earlier_round || reader == there) && !both_write) {
+      return cat("a slot is reused too early; after the read, set a signal under ", pipe(reader),
+                 ", and wait for it before the next write");
     }
     return cat("after the write, put T.sync_block_set under ", pipe(writer),
                ", and wait for it before the ", both_write ? "other" : "read");

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "ir/scalar_ops.h"
 #include "ir/text.h"
@@ -61,7 +62,7 @@ double default_tolerance(const Program& program) {
           if (part.is(ExprKind::call)) most = std::max(most, tolerance_of(part.dtype()));
         });
       });
-      if (const auto* op = stmt.as<TileOp>(); op != nullptr && op->kind == TileOpKind::gemm) {
+      if (const auto* op = stmt.as<TileOp>(); op != nullptr && is_inexact(stmt)) {
         most = std::max(most, tolerance_of(op->output.buffer->dtype));
       }
     });

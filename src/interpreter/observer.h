@@ -32,7 +32,7 @@ struct Operands {
 
 /// One instance of one block, as it runs.
 struct State final : ScalarCode::Loader {
-  State(const Instance& instance, std::vector<Bits> variables, Memory memory,
+  State(const Instance& instance, std::vector<Bits> variables, const Memory& memory,
         std::span<Observer* const> observers)
       : instance(instance), variables(std::move(variables)), memory(memory), observers(observers) {}
 

@@ -187,6 +187,14 @@ def test_verify_allows_for_another_order_of_sums(rng, dtype):
     )
 
 
+def test_verify_allows_for_the_order_of_a_bare_reduction(rng):
+    @T.prim_func
+    def main(X: T.Tensor((4, 5000)), Y: T.Tensor((4, 1))):
+        T.reduce_sum(X, Y, dim=1)
+
+    assert tw.verify(tw.compile(main, out_idx=-1), sample(rng, (4, 5000))) is None
+
+
 def test_verify_names_the_first_output_that_differs_and_changes_no_argument(rng):
     @T.prim_func
     def main(X: T.Tensor((8, 999)), Same: T.Tensor((8, 999)), Sums: T.Tensor((8, 999))):

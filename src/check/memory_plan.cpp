@@ -5,6 +5,7 @@
 
 #include "check/memory_survey.h"
 #include "ir/text.h"
+#include "ir/traverse.h"
 #include "runtime/memory.h"
 #include "runtime/views.h"
 
@@ -15,6 +16,12 @@ constexpr Space kSpaces[] = {Space::ub, Space::l1, Space::l0a, Space::l0b, Space
 /// A fractal has this many rows of `Architecture::alignment` bytes; in L0C it is square.
 constexpr std::int64_t kFractal = 16;
 constexpr std::size_t kMostRows = 12;
+
+bool places_tiles_in_ub(const Launch& launch) {
+  const std::set<Buffer> buffers = buffers_of(launch.body);
+  return std::any_of(buffers.begin(), buffers.end(),
+                     [](const Buffer& buffer) { return buffer->space == Space::ub; });
+}
 
 }  // namespace
 
@@ -35,7 +42,7 @@ std::int64_t slice_depth(std::int64_t m, std::int64_t n, std::int64_t k, DType d
 
 MemoryPlan::MemoryPlan(const Launch& launch, const Placement& placement,
                        const AscendOptions& options, const Architecture& chip, const Sizes& sizes)
-    : chip_(chip), divided_(placement.is_divided()) {
+    : chip_(chip), divided_(placement.is_divided() && !places_tiles_in_ub(launch)) {
   Survey(*this, placement, sizes).run(launch, options);
   buffered_ = fits({.buffered = true});
 }

@@ -77,6 +77,7 @@ class MemoryPlan {
   [[nodiscard]] std::string remedy(Space space) const;
 
   const Architecture& chip_;
+  /// Whether the compiler may give each Vector core half of every tile in UB.
   bool divided_;
   std::vector<Item> items_;
   /// A statement has two moments: it reads, and then it writes.

@@ -178,7 +178,7 @@ void MemoryPlan::Survey::use(const Buffer& buffer, Space space, const Use& use) 
   const Buffer tile = owner(buffer);
   const auto [entry, fresh] = item_of_.try_emplace({tile, space}, uses_.size());
   if (fresh) {
-    const bool halved = space == Space::ub && placement_.is_divided();
+    const bool halved = space == Space::ub && plan_.divided_;
     plan_.items_.push_back({tile->name, tile, space, extents(Region::whole(tile)),
                             size_of(tile->dtype), tile->where, halved});
     uses_.emplace_back();

@@ -118,6 +118,23 @@ def test_matrix_tiles_are_placed_by_their_use_and_rounded_up_to_fractals():
     assert {space for space, _ in memory.values()} == {"l1", "l0a", "l0b", "l0c"}
 
 
+@pytest.mark.parametrize(("place", "kib"), [(T.alloc_shared, 32), (T.alloc_ub, 64)])
+def test_the_two_vector_cores_share_only_tiles_that_are_left_to_the_compiler(place, kib):
+    @T.prim_func
+    def main(A: T.Tensor((128, 128), "float16"), C: T.Tensor((128, 128))):
+        a = T.alloc_shared((128, 128), "float16")
+        sums = T.alloc_fragment((128, 128), "float32")
+        c = place((128, 128), "float32")
+        T.copy(A, a)
+        T.gemm(a, a, sums, initC=True)
+        T.copy(sums, c)
+        T.vexp(c, c)
+        T.copy(c, C)
+
+    report = checked(main)
+    assert report.ok and peaks(report)["ub"] == kib * KIB
+
+
 def test_a_tile_takes_its_size_from_the_call():
     n = T.symbolic("n")
 

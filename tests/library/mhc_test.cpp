@@ -208,14 +208,14 @@ TEST(Mhc, AStepIsRightForEachNumberOfStreams) {
 TEST_ON_EACH_TARGET(MhcTiles);
 
 TEST_P(MhcTiles, AStepIsRightWhereTokensAndChannelsEndWithinATile) {
-  Layer(GetParam(), 53, GetParam() == kInterpreter ? 1 : 4, 531, bfloat16).expect_whole_step();
+  Layer(GetParam(), 67, GetParam() == kInterpreter ? 1 : 4, 531, bfloat16).expect_whole_step();
 }
 
 TEST(Mhc, TheNormWeightAndPreMixHaveTheirGradients) {
-  Layer in(kInterpreter, 35, 2, 7);
+  Layer in(kInterpreter, 65, 2, 7);
   in.add("norm_weight", {2, 7});
-  in.add("pre_mix", {35, 2});
-  in.add("grad_h_pre", {35, 2});
+  in.add("pre_mix", {65, 2});
+  in.add("grad_h_pre", {65, 2});
   in.options.norm_weight = in["norm_weight"];
   in.options.pre_mix = in["pre_mix"];
   const ops::MhcPre out = in.pre(in["x"]);
@@ -241,7 +241,7 @@ TEST(Mhc, TheHeadIsPreWithItsFirstRowsAlone) {
 }
 
 TEST(Mhc, PostThenPreHasTheBitsOfBoth) {
-  for (const std::int64_t tokens : {2, 33}) {
+  for (const std::int64_t tokens : {2, 65}) {
     const Layer in(kInterpreter, tokens, 2, 19, float16);
     const TensorView& h_res = in["grad_h_res"];
     const TensorView& h_post = in["grad_h_post"];

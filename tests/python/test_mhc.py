@@ -88,7 +88,7 @@ def test_pre_is_exact_for_wide_logits(deviation, eps):
 
 @pytest.mark.parametrize(
     ("leading", "channels"),
-    [((), 1), ((1,), 4097), ((32,), 17), ((33,), 512), ((2, 1, 3, 7), 255), ((7001,), 3)],
+    [((), 1), ((1,), 4097), ((64,), 17), ((65,), 512), ((2, 1, 3, 7), 255), ((7001,), 3)],
 )
 def test_pre_and_post_take_any_leading_dimensions_and_channels(leading, channels):
     check("mhc_pre", projection(leading, channels))
@@ -102,13 +102,13 @@ def test_the_gradient_is_that_of_the_unrolled_iteration(iters):
 
 
 def test_pre_takes_fp16_parameters_a_norm_weight_and_pre_mix_on_three_streams():
-    inputs = projection((37,), 300, n=3, dtype=FP16, deviation=4, parameters=FP16)
-    more = [1 + 0.3 * torch.randn(3, 300).to(FP16), torch.rand(37, 3)]
+    inputs = projection((67,), 300, n=3, dtype=FP16, deviation=4, parameters=FP16)
+    more = [1 + 0.3 * torch.randn(3, 300).to(FP16), torch.rand(67, 3)]
     check("mhc_pre", inputs + more, "norm_weight", "pre_mix")
 
 
 def test_the_head_and_expand_are_exact():
-    check("mhc_head", projection((5, 9), 700, dtype=FP32, deviation=4, head=True), eps=1e-2)
+    check("mhc_head", projection((5, 15), 700, dtype=FP32, deviation=4, head=True), eps=1e-2)
     check("mhc_expand", [torch.randn(3, 5, 77).to(BF16)], n=8)
 
 
@@ -119,7 +119,7 @@ def test_zero_tokens_give_empty_results_and_zero_gradients():
 
 
 @pytest.mark.parametrize("alpha", [1.0, 1e4, 1e30])
-def test_zero_tokens_and_huge_logits_stay_finite(alpha):
+def test_all_zero_tokens_and_huge_logits_stay_finite(alpha):
     inputs = projection((40,), 64)
     inputs[0][::3] = 0
     inputs[2] *= alpha
@@ -188,7 +188,7 @@ def test_outputs_that_bypass_the_caches_equal_those_of_a_few_of_their_tokens(cha
     found, (weight,) = results_and_gradients(ops.mhc_post, inputs)
     pre_inputs = [x, *projection((), channels)[1:]]
     of_pre, weights = results_and_gradients(ops.mhc_pre, pre_inputs)
-    for some in (slice(0, 40), slice(580, 620), slice(1160, 1200)):
+    for some in (slice(0, 70), slice(560, 630), slice(1130, 1200)):
         part, _ = results_and_gradients(ops.mhc_post, [t[some] for t in inputs], [weight[some]])
         assert_same_bits(part, [tensor[some] for tensor in found])
         part, _ = results_and_gradients(
@@ -198,7 +198,7 @@ def test_outputs_that_bypass_the_caches_equal_those_of_a_few_of_their_tokens(cha
 
 
 def test_post_pre_has_the_bits_of_post_and_then_pre():
-    inputs, parameters = mixing((45,), 601), projection((), 601)[1:]
+    inputs, parameters = mixing((75,), 601), projection((), 601)[1:]
     y = ops.mhc_post(*inputs)
     assert_same_bits(ops.mhc_post_pre(*inputs, *parameters), [y, *ops.mhc_pre(y, *parameters)])
 

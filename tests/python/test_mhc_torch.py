@@ -1,6 +1,7 @@
-"""The mHC operators within PyTorch. All but one test use float32, four streams and many tokens."""
+"""The mHC operators within PyTorch. They share kernels: float32, four streams, over 64 tokens."""
 
 import copy
+import importlib
 
 import pytest
 import torch
@@ -14,7 +15,7 @@ from tilewright.ops import mhc_plain as plain
 pytestmark = pytest.mark.any_isa
 
 C = 24
-LEADING = (2, 17)
+LEADING = (2, 33)
 
 
 @pytest.fixture(autouse=True)
@@ -89,7 +90,7 @@ def test_a_connection_keeps_x_and_little_else_for_its_backward_pass():
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         layer(x, factor=2)
     h_out, coefficients, projection = 4 * C, 4 * (4 + 16), 100
-    assert sum(kept.values()) == x.nbytes + 34 * (h_out + coefficients + projection)
+    assert sum(kept.values()) == x.nbytes + 66 * (h_out + coefficients + projection)
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
@@ -116,7 +117,7 @@ def test_autocast_narrows_the_sublayer_and_not_the_streams(model, h):
 def test_one_graph_serves_any_number_of_tokens(model):
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager", dynamic=True)
     with torch._dynamo.config.patch(error_on_recompile=True):
-        for tokens in (17, 23):
+        for tokens in (33, 41):
             h = torch.randn(2, tokens, C)
             assert all(map(torch.equal, step(model, h, compiled), step(model, h)))
 
@@ -140,7 +141,7 @@ def leaves(*shapes):
 
 
 def operator_calls():
-    x, _, h_out, _ = mixing = leaves((34, 4, C), (34, 4, 4), (34, C), (34, 4))
+    x, _, h_out, _ = mixing = leaves((66, 4, C), (66, 4, 4), (66, C), (66, 4))
     numbers = None, None, 20, 1e-6, 1e-6
     pre = x, *leaves((24, 4 * C), (3,), (24,)), *numbers
     return {
@@ -155,7 +156,7 @@ def operator_calls():
 
 @pytest.mark.parametrize("name", list(operator_calls()))
 def test_an_operator_passes_opcheck(name):
-    assert tw.nn
+    importlib.import_module("tilewright.ops._mhc_torch")
     torch.library.opcheck(getattr(torch.ops.tilewright, name).default, operator_calls()[name])
 
 
@@ -182,7 +183,7 @@ def test_a_model_can_be_made_and_traced_on_the_meta_device():
 
 def test_a_sublayer_that_returns_a_tuple_is_refused():
     with pytest.raises(TypeError, match="'sublayer' must return a tensor"):
-        tw.nn.HyperConnection(lambda h_in: (h_in, None), C)(torch.randn(34, 4, C))
+        tw.nn.HyperConnection(lambda h_in: (h_in, None), C)(torch.randn(66, 4, C))
 
 
 TWO_RANKS = """
@@ -197,7 +198,7 @@ def rank_main(rank):
     dist.init_process_group("gloo", store=dist.FileStore(sys.argv[1], 2), rank=rank, world_size=2)
     torch.manual_seed(0)
     connection = tw.nn.HyperConnection(torch.nn.Linear(24, 24), 24)
-    model, x = torch.nn.Sequential(connection, tw.nn.HyperHead(24)), torch.randn(2, 34, 4, 24)
+    model, x = torch.nn.Sequential(connection, tw.nn.HyperHead(24)), torch.randn(2, 66, 4, 24)
     expected = gradients(copy.deepcopy(model), x)
 
     replicated = torch.nn.parallel.DistributedDataParallel(copy.deepcopy(model))

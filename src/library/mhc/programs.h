@@ -7,7 +7,7 @@ namespace tilewright::mhc {
 
 /// Pre or the head; and post before it, if the draft takes h_out.
 void write_pre(Draft& d);
-/// The same bits, for at most kFewTokens tokens.
+/// The same for at most kFewTokens tokens, where packing phi first would not pay.
 void write_pre_of_few(Draft& d);
 void write_pre_backward(Draft& d);
 

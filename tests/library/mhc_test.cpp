@@ -211,11 +211,11 @@ TEST_P(MhcTiles, AStepIsRightWhereTokensAndChannelsEndWithinATile) {
   Layer(GetParam(), 67, GetParam() == kInterpreter ? 1 : 4, 531, bfloat16).expect_whole_step();
 }
 
-TEST(Mhc, TheNormWeightAndPreMixHaveTheirGradients) {
-  Layer in(kInterpreter, 65, 2, 7);
+void check_norm_weight_and_pre_mix(std::int64_t tokens) {
+  Layer in(kInterpreter, tokens, 2, 7);
   in.add("norm_weight", {2, 7});
-  in.add("pre_mix", {65, 2});
-  in.add("grad_h_pre", {65, 2});
+  in.add("pre_mix", {tokens, 2});
+  in.add("grad_h_pre", {tokens, 2});
   in.options.norm_weight = in["norm_weight"];
   in.options.pre_mix = in["pre_mix"];
   const ops::MhcPre out = in.pre(in["x"]);
@@ -228,6 +228,10 @@ TEST(Mhc, TheNormWeightAndPreMixHaveTheirGradients) {
   in.expect_gradients(of, outputs);
   in.expect_gradient("norm_weight", of.norm_weight.value(), outputs);
   in.expect_gradient("pre_mix", of.pre_mix.value(), outputs);
+}
+
+TEST(Mhc, TheNormWeightAndPreMixHaveTheirGradients) {
+  for (const std::int64_t tokens : {35, 65}) check_norm_weight_and_pre_mix(tokens);
 }
 
 TEST(Mhc, TheHeadIsPreWithItsFirstRowsAlone) {

@@ -27,7 +27,7 @@ class Call {
 
   void run(void (*write)(Draft&));
 
-  [[nodiscard]] std::int64_t tokens() const { return tokens_; }
+  [[nodiscard]] bool is_few() const { return tokens_ <= kFewTokens; }
   [[nodiscard]] Tensor result(Role role) const;
   [[nodiscard]] std::optional<Tensor> result_if(Role role) const;
 

@@ -145,65 +145,86 @@ void store_gradient(Draft& d, const PerToken& left, const Run& tokens, const Run
   });
 }
 
-/// Returns the gradient of phi times the norm weight, as (group of tokens, stream, row, channel).
-Buffer pass_over_strips(Draft& d, const PerToken& left) {
-  const std::int64_t height = d.schedule.strip_tokens;
-  const std::int64_t width = d.schedule.strip_channels;
-  const std::int64_t run_length = d.schedule.strip_run * height;
-  const Expr strips = ceildiv(d.channels, width);
-  const Expr runs = ceildiv(d.tokens, run_length);
-  const Expr groups = min(ceildiv(d.schedule.strip_blocks, strips), runs);
-  Buffer parts = d.workspace("parts", {groups, d.n, d.rows, d.channels}, DType::float32);
-
-  d.launch(strips, groups, [&](const Expr& strip, const Expr& group) {
-    const Run channels = nth_run(strip, width, d.channels);
-    const Subscript side_by_side = slice(0, min(d.n * channels.count, d.n * width));
-    const Buffer weights = d.floats("weights", {d.rows, d.n * width});
+/// One block of the second pass: the same channels of every stream.
+class Strip {
+ public:
+  Strip(Draft& d, const PerToken& left, const Expr& number)
+      : channels(nth_run(number, d.schedule.strip_channels, d.channels)),
+        sums(d.floats("sums", {d.n, d.rows, d.schedule.strip_channels})),
+        d_(d),
+        left_(left),
+        weights_(d.floats("weights", {d.rows, d.n * d.schedule.strip_channels})) {
     d.serial(d.n, [&](const Expr& i) {
-      d.copy(load_phi(d, i, channels, width)(slice(), channels.local()),
-             weights(slice(), Run{i * channels.count, channels.count}.all()));
+      d.copy(load_phi(d, i, channels, d.schedule.strip_channels)(slice(), channels.local()),
+             weights_(slice(), Run{i * channels.count, channels.count}.all()));
     });
-    const Buffer through_phi = d.floats("through_phi", {height, d.n * width});
-    const Buffer sums = d.floats("sums", {d.n, d.rows, width});
-    const Operand all_sums = sums(slice(), slice(), channels.local());
-    const Operand totals = d.doubles("totals", sums->shape)(slice(), slice(), channels.local());
+  }
 
-    const auto take_tile = [&](const Run& tokens, const Expr& is_first) {
-      const Operand projection = left.projection(tokens.all(), slice());
-      d.gemm(projection, weights(slice(), side_by_side), through_phi(tokens.local(), side_by_side),
-             {.clear = true});
-      store_gradient(d, left, tokens, channels, through_phi);
-      d.serial(d.n, [&](const Expr& i) {
-        d.gemm(projection, d.in(x)(tokens.all(), i, channels.all()),
-               sums(i, slice(), channels.local()), {.clear = is_first, .transpose_a = true});
+  /// Stores the gradient of x for `count` tiles of tokens, and leaves their part of phi's in
+  /// `sums`.
+  void take_tiles(const Expr& first, const Expr& count) {
+    const std::int64_t height = d_.schedule.strip_tokens;
+    const Expr width = weights_->shape[1];
+    const Subscript side_by_side = slice(0, min(d_.n * channels.count, width));
+    const Buffer through_phi = d_.floats("through_phi", {height, width});
+    d_.serial(count, [&](const Expr& tile) {
+      const Run tokens = nth_run(first + tile, height, d_.tokens);
+      const Operand projection = left_.projection(tokens.all(), slice());
+      d_.gemm(projection, weights_(slice(), side_by_side),
+              through_phi(tokens.local(), side_by_side), {.clear = true});
+      store_gradient(d_, left_, tokens, channels, through_phi);
+      d_.serial(d_.n, [&](const Expr& i) {
+        d_.gemm(projection, d_.in(x)(tokens.all(), i, channels.all()),
+                sums(i, slice(), channels.local()), {.clear = tile == 0, .transpose_a = true});
       });
-    };
+    });
+  }
+
+  const Run channels;
+  /// The gradient of phi times the norm weight, as (stream, row, channel).
+  const Buffer sums;
+
+ private:
+  Draft& d_;
+  const PerToken& left_;
+  Buffer weights_;
+};
+
+Expr strips(const Draft& d) { return ceildiv(d.channels, d.schedule.strip_channels); }
+
+/// Returns the strips' sums, for each of a few groups of tokens.
+Buffer pass_over_strips(Draft& d, const PerToken& left) {
+  const Schedule& schedule = d.schedule;
+  const std::int64_t run_length = schedule.strip_run * schedule.strip_tokens;
+  const Expr runs = ceildiv(d.tokens, run_length);
+  const Expr groups = min(ceildiv(schedule.strip_blocks, strips(d)), runs);
+  Buffer parts = d.workspace("parts", {groups, d.n, d.rows, d.channels}, DType::float32);
+  d.launch(strips(d), groups, [&](const Expr& number, const Expr& group) {
+    Strip strip(d, left, number);
+    const Subscript used = strip.channels.local();
+    const Operand totals = d.doubles("totals", strip.sums->shape)(slice(), slice(), used);
     const auto take_run = [&](const Expr& run) {
-      d.serial(ceildiv(nth_run(run, run_length, d.tokens).count, height), [&](const Expr& tile) {
-        take_tile(nth_run(run * d.schedule.strip_run + tile, height, d.tokens), tile == 0);
-      });
-      d.apply(Op::add, {totals, all_sums}, totals);
+      strip.take_tiles(run * schedule.strip_run,
+                       ceildiv(nth_run(run, run_length, d.tokens).count, schedule.strip_tokens));
+      d.apply(Op::add, {totals, strip.sums(slice(), slice(), used)}, totals);
     };
     d.serial(floordiv(runs * group, groups), floordiv(runs * (group + 1), groups), take_run);
-    d.copy(totals, parts(group, slice(), slice(), channels.all()));
+    d.copy(totals, parts(group, slice(), slice(), strip.channels.all()));
   });
   return parts;
 }
 
-void sum_large_parameters(Draft& d, const Buffer& parts) {
-  const std::int64_t width = d.schedule.strip_channels;
-  d.launch(ceildiv(d.channels, width), d.n, [&](const Expr& number, const Expr& i) {
-    const Run channels = nth_run(number, width, d.channels);
-    const Operand totals = d.doubles("totals", {d.rows, width})(slice(), channels.local());
-    d.reduce(Op::add, parts(slice(), i, slice(), channels.all()), totals, {0});
-    if (d.takes(norm_weight)) {
-      const Operand terms = d.doubles("terms", {d.rows, width})(slice(), channels.local());
-      d.apply(Op::mul, {totals, d.in(phi)(slice(), i, channels.all())}, terms);
-      d.reduce(Op::add, terms, d.out(grad(norm_weight))(i, channels.all()), {0});
-      d.apply(Op::mul, {totals, d.in(norm_weight)(i, channels.all())}, totals);
-    }
-    d.copy(totals, d.out(grad(phi))(slice(), i, channels.all()));
-  });
+/// From the gradient of their product, for some channels of stream i, those of phi and the norm
+/// weight.
+void store_large_parameters(Draft& d, const Expr& i, const Run& channels, const Operand& totals) {
+  const Operand of_phi = d.out(grad(phi))(slice(), i, channels.all());
+  if (!d.takes(norm_weight)) return d.copy(totals, of_phi);
+  const Operand terms =
+      d.doubles("terms", {d.rows, d.schedule.strip_channels})(slice(), channels.local());
+  d.apply(Op::mul, {totals, d.in(phi)(slice(), i, channels.all())}, terms);
+  d.reduce(Op::add, terms, d.out(grad(norm_weight))(i, channels.all()), {0});
+  d.apply(Op::mul, {totals, d.in(norm_weight)(i, channels.all())}, terms);
+  d.copy(terms, of_phi);
 }
 
 }  // namespace
@@ -211,7 +232,26 @@ void sum_large_parameters(Draft& d, const Buffer& parts) {
 void write_pre_backward(Draft& d) {
   const PerToken left = pass_over_tokens(d);
   sum_small_parameters(d, left);
-  sum_large_parameters(d, pass_over_strips(d, left));
+  const Buffer parts = pass_over_strips(d, left);
+  const std::int64_t width = d.schedule.strip_channels;
+  d.launch(strips(d), d.n, [&](const Expr& number, const Expr& i) {
+    const Run channels = nth_run(number, width, d.channels);
+    const Operand totals = d.doubles("totals", {d.rows, width})(slice(), channels.local());
+    d.reduce(Op::add, parts(slice(), i, slice(), channels.all()), totals, {0});
+    store_large_parameters(d, i, channels, totals);
+  });
+}
+
+void write_pre_backward_of_few(Draft& d) {
+  const PerToken left = pass_over_tokens(d);
+  sum_small_parameters(d, left);
+  d.launch(strips(d), [&](const Expr& number) {
+    Strip strip(d, left, number);
+    strip.take_tiles(0, ceildiv(d.tokens, d.schedule.strip_tokens));
+    d.serial(d.n, [&](const Expr& i) {
+      store_large_parameters(d, i, strip.channels, strip.sums(i, slice(), strip.channels.local()));
+    });
+  });
 }
 
 }  // namespace tilewright::mhc

@@ -80,7 +80,8 @@ void StmtPrinter::print(const Store& store) {
             run == open_runs_.end() ? exprs_.address(store.buffer, store.indices)
                                     : run->second.front().place,
             ", ", value, mask_.argument(), ");");
-  if (run != open_runs_.end()) std::ranges::rotate(run->second, run->second.begin() + 1);
+  if (run == open_runs_.end()) return;
+  std::rotate(run->second.begin(), run->second.begin() + 1, run->second.end());
 }
 
 void StmtPrinter::print(const TileOp& op) { out_.line(matrix_call(op, exprs_, isa_), ';'); }

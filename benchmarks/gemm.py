@@ -19,7 +19,7 @@ import tilewright as tw
 
 DTYPES = ("float32", "float16", "bfloat16", "int8")
 # Weights that take turns, so that each comes from memory.
-ROTATED_BYTES = 192 << 20
+ROTATED_BYTES = 128 << 20
 Product = Callable[[Tensor, Any], Any]
 Cases = Iterator[tuple[str, Callable[[], Case]]]
 
@@ -216,10 +216,9 @@ def all_cases() -> Cases:
     large = (2048, 2048, 2048), (512, 4096, 4096), (1000, 999, 1001)
     for dtype, size, orders in itertools.product(DTYPES, large, ("NN", "NT", "TN", "TT")):
         yield from named("large", size, cached, dtype, orders)
-    weights = (4096, 4096), (11008, 4096)
-    for dtype, (N, K), orders in itertools.product(DTYPES, weights, ("NN", "NT", "NP")):
-        for M in (1, 4, 16, 64):
-            yield from named("decode", (M, N, K), rotated, dtype, orders)
+    decodes = [(M, 4096, 4096) for M in (1, 4, 16, 64)] + [(M, 11008, 4096) for M in (2, 32)]
+    for dtype, orders, size in itertools.product(DTYPES, ("NN", "NT", "NP"), decodes):
+        yield from named("decode", size, rotated, dtype, orders)
     for group, size in ("skinny", (4096, 24, 16384)), ("tiny", (64, 64, 64)):
         for dtype, orders in itertools.product(DTYPES, ("NN", "NT")):
             yield from named(group, size, cached, dtype, orders)

@@ -143,7 +143,7 @@ class CpuCost {
     constexpr double kSlab = 38, kSlabRow = 4.4, kInterleave = 2.5;
     const double vectors = divide_up(columns, lanes_);
     const bool panels = b_order() == Order::packed;
-    const double slabs = divide_up(words_, panels ? 128 : 32);
+    const double slabs = divide_up(words_, panels ? 128 : rows > 24 ? 64 : 32);
     // Only in a single panel does the prefetching carry on into the next block.
     const double slowdown =
         panels ? 1 + (columns > kColumnUnit ? 0.64 / slabs : 0) : cut_rows(columns);

@@ -15,8 +15,11 @@ class SlabProduct {
  public:
   using Acc = typename Dot<Packed>::Acc;
   static constexpr int kTallest = kStripRows<Acc, kPanel>;
-  /// Each row of a plain B is a stream of its own, and only so many can be followed at once.
-  static constexpr i64 kDepth = (kIsPanels<Source> ? 128 : 32) * kGroupOf<Packed>;
+  static constexpr i64 kDepth = (kIsPanels<Source> ? 128 : 64) * kGroupOf<Packed>;
+
+  /// Each row of a plain B is a stream of its own, and fewer are faster. Only with many strips do
+  /// fewer visits to C count for more.
+  static i64 depth(i64 m) { return kIsPanels<Source> || m > 24 ? kDepth : kDepth / 2; }
 
   TW_INLINE SlabProduct(M m, CStride c_stride) : m_(m), c_stride_(c_stride) {}
 
@@ -161,7 +164,7 @@ TW_OUT_OF_LINE void gemm_few_rows(M m, N n, K k, A a, B b, Acc* c, RowStride c_s
   using Product = SlabProduct<Packed, kPanel, M, B, RowStride>;
   Product product(m, c_stride);
   for (i64 first = 0, depth = 0; first < k; first += depth) {
-    depth = smaller(k - first, Product::kDepth);
+    depth = smaller(k - first, Product::depth(m));
     if (depth > kGroup) depth -= depth % kGroup;
     product.add(n, depth, a.from(0, first), b.from(first, 0), c, clear && first == 0);
   }

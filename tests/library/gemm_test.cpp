@@ -216,9 +216,9 @@ TEST(GemmChoice, NeitherCopiesLargeOperandsNorSumsInAnOrderThatThreadsDecide) {
     const auto [m, n, k] = problem.size;
     const auto [strategy, depth, splits, narrow] = *orders.begin();
     const bool both = strategy == Strategy::repack_ab;
-    EXPECT_LE(k * (m * (both || strategy == Strategy::repack_a) +
-                   n * (both || strategy == Strategy::repack_b)),
-              1 << 19);
+    const bool turned = problem.operation.a.order == Order::column;
+    EXPECT_LE(both || strategy == Strategy::repack_a ? k * m * 4 : 0, (turned ? 32 : 2) << 20);
+    EXPECT_LE(both || strategy == Strategy::repack_b ? k * n * 4 : 0, 2 << 20);
     EXPECT_LE(splits > 1 ? splits * m * n : 0, 1 << 20);
   }
 }

@@ -51,8 +51,8 @@ void expect_transposes(i64 m, i64 n) {
 }
 
 TEST(Transpose, MovesEveryWidthAtEverySize) {
-  for (const i64 m : {1, 16, 37}) {
-    for (const i64 n : {3, 32, 49}) {
+  for (const i64 m : {1, 16, 37, 150}) {
+    for (const i64 n : {3, 32, 49, 131}) {
       expect_transposes<i8>(m, n);
       expect_transposes<u16>(m, n);
       expect_transposes<f32>(m, n);

@@ -28,6 +28,23 @@ TW_INLINE void transpose_block(Count rows, Count columns, const W* src, i64 src_
   }
 }
 
+/// A square of narrow elements whose rows fill a register, moved as words.
+template <class W>
+TW_OUT_OF_LINE void transpose_words(const W* src, i64 src_stride, W* dst, i64 dst_stride) {
+  constexpr int kGroup = 4 / sizeof(W);
+  isa::I32 words[kLanes][kGroup];
+  for (int i = 0; i < kLanes; ++i)
+    gemm_detail::interleave(src + i * kGroup * src_stride, src_stride, words[i]);
+  for (int part = 0; part < kGroup; ++part, dst += kLanes * dst_stride) {
+    Vec<i32> lines[kLanes];
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) lines[i] = {words[i][part]};
+    gemm_detail::transpose_square(lines);
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) write_unaligned(dst + i * dst_stride, lines[i].r);
+  }
+}
+
 }  // namespace detail
 
 /// dst[i * dst_stride + j] = src[j * src_stride + i] for i below m and j below n.
@@ -35,8 +52,19 @@ template <class M, class N, class T>
 void transpose(M m, N n, const T* src, i64 src_stride, T* dst, i64 dst_stride) {
   using W = If<sizeof(T) == 8, i64, If<sizeof(T) == 4, i32, Bits<T>>>;
   using gemm_detail::always_multiple;
+  constexpr i64 kSide = 4 * kLanes / sizeof(W);
+  constexpr bool kNarrow = sizeof(W) < 4;
+  const i64 whole_m = kNarrow ? m / kSide * kSide : 0, whole_n = kNarrow ? n / kSide * kSide : 0;
+  if constexpr (kNarrow) {
+    for (i64 j = 0; j < whole_n; j += kSide) {
+      for (i64 i = 0; i < whole_m; i += kSide) {
+        detail::transpose_words(reinterpret_cast<const W*>(src + j * src_stride + i), src_stride,
+                                reinterpret_cast<W*>(dst + i * dst_stride + j), dst_stride);
+      }
+    }
+  }
   for (i64 i = 0; i < m; i += kLanes) {
-    for (i64 j = 0; j < n; j += kLanes) {
+    for (i64 j = i < whole_m ? whole_n : 0; j < n; j += kLanes) {
       const auto* from = reinterpret_cast<const W*>(src + j * src_stride + i);
       auto* to = reinterpret_cast<W*>(dst + i * dst_stride + j);
       if (i + kLanes <= m && j + kLanes <= n) {

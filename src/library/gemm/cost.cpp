@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::int64_t kMostPartialSums = std::int64_t{1} << 20;
 constexpr double kMostCopiedBytes = 2 << 20;
+constexpr double kMostTurnedBytes = 32 << 20;
 constexpr double kLaunchCycles = 5000;
 
 /// The cycles of an accelerator, whose blocks overlap their loads with their arithmetic.
@@ -43,11 +44,17 @@ auto order_of_sums(const Schedule& schedule) {
                     schedule.outer.n < kColumnUnit);
 }
 
-bool copies_much(const Schedule& schedule, const Problem& problem) {
+/// A CPU cannot multiply an A that lies by columns without turning it. Turning all of it once is
+/// like packing, as long as it stays in the cache.
+bool copies_much(const Schedule& schedule, const Problem& problem, const Architecture& target) {
   const Work work(problem, schedule);
-  const double lines =
-      repacks_a(schedule.strategy) * work.m + repacks_b(schedule.strategy) * work.n;
-  return work.count * lines * work.k * size_of(problem.operation.a.dtype) > kMostCopiedBytes;
+  const double line = work.count * work.k * size_of(problem.operation.a.dtype);
+  const bool turns =
+      target.kind == Architecture::Kind::cpu && problem.operation.a.order == Order::column;
+  const double most_a =
+      turns ? std::min(target.shared_cache / 2.0, kMostTurnedBytes) : kMostCopiedBytes;
+  return (repacks_a(schedule.strategy) && line * work.m > most_a) ||
+         (repacks_b(schedule.strategy) && line * work.n > kMostCopiedBytes);
 }
 
 Schedule cheapest(const std::vector<Schedule>& all, const Problem& problem,
@@ -85,7 +92,7 @@ double estimate_seconds(const Problem& problem, const Schedule& schedule,
 Schedule choose(const Problem& problem, const Architecture& target) {
   std::vector<Schedule> all = schedules(problem.operation, target);
   std::erase_if(all, [&](const Schedule& schedule) {
-    return !suits(schedule, problem) || copies_much(schedule, problem);
+    return !suits(schedule, problem) || copies_much(schedule, problem, target);
   });
   if (target.kind != Architecture::Kind::cpu) return cheapest(all, problem, target);
 

@@ -87,6 +87,10 @@ class CpuCost {
   /// How much slower a row-major B is read, for its rows being cut.
   [[nodiscard]] double cut_rows(double columns) const { return 1 + kRunBytes / (columns * bytes_); }
 
+  [[nodiscard]] bool turns_a() const {
+    return operation_.a.order != Order::row && !repacks_a(schedule_.strategy);
+  }
+
   [[nodiscard]] Order b_order() const {
     if (!repacks_b(schedule_.strategy)) return operation_.b.order;
     return narrow_ ? Order::column : Order::packed;
@@ -101,10 +105,9 @@ class CpuCost {
   }
 
   [[nodiscard]] double reading_a(double rows) const {
-    constexpr double kTurn = 7.5;
-    const bool by_rows = operation_.a.order == Order::row || repacks_a(schedule_.strategy);
+    constexpr double kTurn = 16;
     const double fetch = per_vector(a_bytes_, kPrefetched);
-    return rows * words_ / lanes_ * (by_rows ? 0.43 * fetch : kTurn + fetch);
+    return rows * words_ / lanes_ * (turns_a() ? kTurn + fetch : 0.43 * fetch);
   }
 
   [[nodiscard]] double writing(double rows, double columns) const {
@@ -130,9 +133,10 @@ class CpuCost {
     const double fetch_a = a_vectors * per_vector(a_bytes_, kStreamed);
     const double fetch_b = vectors * words_ * per_vector(b_bytes_, kStreamed) *
                            (order == Order::row ? cut_rows(columns) : 1);
-    // The sums, and B both packed and on its way.
+    // The sums, and each operand that is copied, both as a copy and on its way.
     const double spilled =
-        overflow((rows + 2 * depth_) * vectors * lanes_ * 4, 0.7 * cpu_.matrix_buffer);
+        overflow(((rows + 2 * depth_) * vectors * lanes_ + (turns_a() ? 2 * rows * depth_ : 0)) * 4,
+                 0.7 * cpu_.matrix_buffer);
     const double steps = divide_up(words_, depth_);
     return overlapped(multiplying(rows, vectors) * (1 + 0.055 * spilled), fetch_a + fetch_b) +
            0.4 * fetch_b / steps + a_vectors * convert + vectors * words_ * pack +
@@ -170,7 +174,7 @@ class CpuCost {
   }
 
   [[nodiscard]] double other_launches(double cores) const {
-    constexpr double kCopiedLine = 73, kPartialSums = 9.6;
+    constexpr double kCopiedLine = 25, kPartialSums = 9.6;
     const auto repacking = [&](double bytes) {
       return kTeam + bytes / 64 * (kCopiedLine + 3 * per_line(bytes, kPrefetched)) / cores;
     };

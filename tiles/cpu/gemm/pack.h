@@ -63,15 +63,10 @@ template <class Packed, bool kBiased, class Source, class Acc>
 TW_INLINE void interleave_rows(const Source& source, i64 r, i64 c, Vec<Acc>* words) {
   constexpr int kGroup = kGroupOf<Packed>;
   isa::I32 rows[kGroup];
+  interleave(source.at(r, c), source.row_stride, rows);
 #pragma GCC unroll 4
-  for (int i = 0; i < kGroup; ++i) {
-    const Vec<i32> row{read_unaligned<isa::I32>(source.at(r + i, c))};
-    rows[i] = shuffle<Deal<kGroup>>(row, row).r;
-    if constexpr (kBiased) rows[i] ^= kBiasBits;
-  }
-  zip_rows<Bits<Packed>, kGroup>(rows);
-#pragma GCC unroll 4
-  for (int i = 0; i < kGroup; ++i) words[i] = bitcast<Acc>(Vec<i32>{rows[i]});
+  for (int i = 0; i < kGroup; ++i)
+    words[i] = bitcast<Acc>(Vec<i32>{kBiased ? rows[i] ^ kBiasBits : rows[i]});
 }
 
 /// Whether elements can be moved a register at a time, where a Vec would widen them.

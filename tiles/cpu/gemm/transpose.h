@@ -57,6 +57,17 @@ TW_INLINE void zip_rows(Row* rows) {
   }
 }
 
+/// Reads a register of each of kRows rows of narrow elements, and makes a word of each column.
+template <class T, int kRows = 4 / sizeof(T)>
+TW_INLINE void interleave(const T* first, i64 stride, isa::I32* words) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kRows; ++i) {
+    const Vec<i32> row{read_unaligned<isa::I32>(first + i * stride)};
+    words[i] = shuffle<Deal<kRows>>(row, row).r;
+  }
+  zip_rows<Bits<T>, kRows>(words);
+}
+
 /// Takes the even (kHalf = 0) or odd runs of kRun lanes from two vectors in turn.
 template <int kRun, int kHalf>
 struct Alternate {

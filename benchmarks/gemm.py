@@ -194,7 +194,7 @@ def grouped(name: str, experts: int, size: tuple[int, int, int], dtype: str, ord
     return _case(name, ours, peers, a, [b[: len(runs)]])
 
 
-def unseen_sizes(seed: int = 50) -> list[tuple[int, int, int]]:
+def unseen_sizes(seed: int = 51) -> list[tuple[int, int, int]]:
     draw = random.Random(seed)
 
     def between(low: int, high: int) -> int:

@@ -101,7 +101,9 @@ class CpuCost {
     const double product = dots        ? as_dots(rows, columns)
                            : few_rows_ ? as_few_rows(rows, columns)
                                        : as_panels(rows, columns);
-    return kBlock + product + reading_a(rows) + writing(rows, columns);
+    // The forms for few rows read and convert B anew for each tile, and prefetch no A.
+    const double misused = few_rows_ && work_.m > 2.0 * schedule_.outer.m ? 1.2 : 1;
+    return (kBlock + product + reading_a(rows) + writing(rows, columns)) * misused;
   }
 
   [[nodiscard]] double reading_a(double rows) const {
@@ -174,13 +176,13 @@ class CpuCost {
   }
 
   [[nodiscard]] double other_launches(double cores) const {
-    constexpr double kCopiedLine = 25, kPartialSums = 9.6;
-    const auto repacking = [&](double bytes) {
-      return kTeam + bytes / 64 * (kCopiedLine + 3 * per_line(bytes, kPrefetched)) / cores;
+    constexpr double kLineOfA = 25, kLineOfB = 100, kPartialSums = 9.6;
+    const auto repacking = [&](double bytes, double line) {
+      return kTeam + bytes / 64 * (line + 3 * per_line(bytes, kPrefetched)) / cores;
     };
     const double partial = work_.count * work_.m * work_.n / lanes_;
-    return (repacks_a(schedule_.strategy) ? repacking(a_bytes_) : 0) +
-           (repacks_b(schedule_.strategy) ? repacking(b_bytes_) : 0) +
+    return (repacks_a(schedule_.strategy) ? repacking(a_bytes_, kLineOfA) : 0) +
+           (repacks_b(schedule_.strategy) ? repacking(b_bytes_, kLineOfB) : 0) +
            (schedule_.splits > 1 ? kTeam / 2 + partial * kPartialSums : 0);
   }
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "ir/text.h"
+#include "library/gemm/kinds.h"
 #include "library/gemm/problem_text.h"
 #include "runtime/files.h"
 #include "support/testing.h"
@@ -62,6 +64,19 @@ TEST(ProblemText, ReadsBackAndRefusesAnythingElse) {
   }
 }
 
+TEST(KernelName, GivesBackEveryScheduleOnOffer) {
+  for (const char* name : {"cpu", "h100"}) {
+    const Architecture target = find_architecture(name);
+    for (const gemm::Problem& problem : varied_problems()) {
+      for (const gemm::Schedule& schedule : gemm::schedules(problem.operation, target)) {
+        const gemm::Entry entry{problem.operation, schedule};
+        ASSERT_EQ(gemm::parse_schedule(entry.operation, gemm::name(entry)), schedule);
+        ASSERT_TRUE(gemm::admits(target, entry)) << gemm::name(entry);
+      }
+    }
+  }
+}
+
 /// Has a store of its own, but shares the compiled kernels.
 class GemmTuning : public testing::Test {
  protected:
@@ -114,10 +129,73 @@ TEST_F(GemmTuning, OpsRunTheStoredWinnerOfExactlyTheirProblem) {
   EXPECT_EQ(gemm::select(biased).schedule, winner);
 }
 
-TEST_F(GemmTuning, AWinnerThatNamesNoKernelIsPassedOver) {
-  store("catlass_gemm_00_basic_matmul_fp32xRowMajor_fp32xRowMajor_fp32xRowMajor_0x0x0");
-  EXPECT_FALSE(gemm::select(problem).tuned);
-  EXPECT_TRUE(gemm::stored_winners().empty());
+TEST_F(GemmTuning, AWinnerThatNamesNoSafeKernelIsPassedOver) {
+  const std::string head =
+      "catlass_gemm_00_basic_matmul_fp32xRowMajor_fp32xRowMajor_fp32xRowMajor_";
+  store(head + "8x8x8_8x8x8_swizzle0x1");
+  ASSERT_TRUE(gemm::select(problem).tuned);
+  for (const char* tail :
+       {"", "0x0x0", "0x8x8_0x8x8_swizzle0x1", "8x-8x8_8x-8x8_swizzle0x1", "8x8x8_8x8x0_swizzle0x1",
+        "8x8x8_4x8x8_swizzle0x1", "8x8x8_8x8x8_swizzle-1x1", "8x8x8_8x8x8_swizzle0x2",
+        "8x8x8_8x8x8_swizzle0x1_splits4", "8x8x8_8x8x8_swizzle0x1_stages0",
+        "8x8x8_8x8x8_swizzle0x1_unknown", "65536x65536x8_65536x65536x8_swizzle0x1",
+        "8x8x99999999999999999999_8x8x8_swizzle0x1"}) {
+    store(head + tail);
+    gemm::forget_selections();
+    EXPECT_FALSE(gemm::select(problem).tuned) << tail;
+    EXPECT_TRUE(gemm::stored_winners().empty()) << tail;
+  }
+}
+
+// Users have such files. Add to these records, but never change one.
+TEST_F(GemmTuning, WinnersOfFormatOneAreUsedWhetherOrNotTheyAreOnOffer) {
+  using enum gemm::Strategy;
+  struct Record {
+    const char* problem;
+    const char* winner;
+    gemm::Schedule schedule;
+  };
+  const std::vector<Record> records{
+      {"matmul(a=fp16:row, b=fp16:row, out=fp16, m=25, n=70, k=40, count=1)",
+       "catlass_gemm_00_basic_matmul_fp16xRowMajor_fp16xRowMajor_fp16xRowMajor_"
+       "96x256x512_96x256x512_swizzle0x1",
+       {basic, {96, 256, 512}, {96, 256, 512}, 2, {0, 1}}},
+      {"matmul(a=bf16:column, b=bf16:row, out=fp32, activation=silu, m=25, n=70, k=40, count=2)",
+       "catlass_gemm_06_optimized_matmul_padding_ab_bf16xColumnMajor_bf16xRowMajor_fp32xRowMajor_"
+       "10x20x30_10x20x16_swizzle3x0_stages3_silu",
+       {repack_ab, {10, 20, 30}, {10, 20, 16}, 3, {3, 0}}},
+      {"quant_matmul(a=int8:row, b=int8:packed, out=fp16, m=3, n=70, k=200, count=1)",
+       "catlass_gemm_12_quant_matmul_int8xRowMajor_int8xPacked_fp16xRowMajor_"
+       "32x100x50_32x100x50_swizzle0x1_split_k_splits3",
+       {split_k, {32, 100, 50}, {32, 100, 50}, 2, {0, 1}, 3}},
+      {"matmul(a=fp16:zN, b=fp16:nZ, out=fp16, activation=gelu_tanh, m=9, n=7, k=40, count=1)",
+       "catlass_gemm_27_matmul_gelu_fp16xzN_fp16xnZ_fp16xRowMajor_7x64x33_7x64x33_swizzle0x1",
+       {basic, {7, 64, 33}, {7, 64, 33}, 2, {0, 1}}},
+      {"grouped_matmul(a=fp32:row, b=fp32:column, out=fp32, m=25, n=70, k=40, count=4)",
+       "catlass_gemm_02_grouped_matmul_slice_m_fp32xRowMajor_fp32xColumnMajor_fp32xRowMajor_"
+       "64x192x8192_64x192x8192_swizzle0x0_small_m",
+       {small_m, {64, 192, 8192}, {64, 192, 8192}}},
+      {"grouped_matmul_list(a=int8:row, b=int8:row, out=int32, m=16, n=64, k=32, count=1)",
+       "catlass_gemm_08_grouped_matmul_int8xRowMajor_int8xRowMajor_int32xRowMajor_"
+       "48x48x32768_48x48x32768_swizzle0x1_padding_b",
+       {repack_b, {48, 48, 32768}, {48, 48, 32768}, 2, {0, 1}}},
+  };
+  std::string text = "tilewright winners, format 1\n\n";
+  for (const Record& record : records) {
+    text += cat("problem: ", record.problem, "\ncontent: gemm\nmachine: ", tune::this_machine(),
+                "\nwinner: ", record.winner,
+                "\nmedian_ms: 0.5\nspread: 0.04\nsamples: 9\ndate: 2027-01-02T12:13:59Z\n\n");
+  }
+  write_file(folder.path() / "winners.txt", text + "end\n");
+
+  EXPECT_EQ(gemm::stored_winners().size(), records.size());
+  for (const Record& record : records) {
+    const gemm::Problem own = gemm::parse_problem(record.problem).value();
+    const gemm::Entry entry{own.operation, gemm::select(own).schedule};
+    EXPECT_EQ(entry.schedule, record.schedule) << record.winner;
+    const gemm::SelectedKernel kernel{entry, &gemm::kernel(entry, cpu, Target::interpreter)};
+    EXPECT_NO_THROW(tune::GemmWorkload(own, [] {}).verify(kernel)) << record.winner;
+  }
 }
 
 TEST_F(GemmTuning, AnInterruptedRunGoesOnWhereItStopped) {

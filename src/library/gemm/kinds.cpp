@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 namespace tilewright::gemm {
 namespace {
@@ -51,6 +52,29 @@ std::string_view suffix(Strategy strategy) {
                                                       "_padding_b", "_padding_ab", "_950",
                                                       "_small_m",   "_split_k"};
   return kSuffixes[static_cast<int>(strategy)];
+}
+
+/// If `text` holds `mark`, reads the number after it and moves past that.
+template <class Number>
+void read_after(std::string_view mark, std::string_view& text, Number& number) {
+  const std::size_t place = text.find(mark);
+  if (place == text.npos) return;
+  text.remove_prefix(place + mark.size());
+  text.remove_prefix(std::from_chars(text.begin(), text.end(), number).ptr - text.begin());
+}
+
+Schedule read_tail(Strategy strategy, std::string_view tail) {
+  Schedule schedule{strategy};
+  for (Extents* tile : {&schedule.outer, &schedule.inner}) {
+    read_after(tile == &schedule.outer ? "" : "_", tail, tile->m);
+    read_after("x", tail, tile->n);
+    read_after("x", tail, tile->k);
+  }
+  read_after("_swizzle", tail, schedule.swizzle.offset);
+  read_after("x", tail, schedule.swizzle.direction);
+  read_after("_splits", tail, schedule.splits);
+  read_after("_stages", tail, schedule.stages);
+  return schedule;
 }
 
 }  // namespace
@@ -118,6 +142,17 @@ std::string_view kind(const Entry& entry) {
 std::string name(const Entry& entry) {
   const Kind& own = kind_of(entry.operation, entry.schedule.strategy);
   return name_head(own, entry.operation) + name_tail(own, entry);
+}
+
+std::optional<Schedule> parse_schedule(const Operation& operation, std::string_view text) {
+  for (const Kind& plain : kKinds) {
+    const std::string head = name_head(kind_of(operation, plain.strategy), operation);
+    if (!plain.is_plain() || !text.starts_with(head)) continue;
+    const Schedule schedule = read_tail(plain.strategy, text.substr(head.size()));
+    // Whatever could not be read shows as a difference.
+    if (name({operation, schedule}) == text) return schedule;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tilewright::gemm

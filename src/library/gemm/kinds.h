@@ -41,10 +41,15 @@ const Kind& kind_of(const Operation& operation, Strategy strategy);
 /// A name is these two together.
 std::string name_head(const Kind& kind, const Operation& operation);
 std::string name_tail(const Kind& kind, const Entry& entry);
+/// The schedule that gives an operation this name, whether or not any target offers it.
+std::optional<Schedule> parse_schedule(const Operation& operation, std::string_view text);
 
 /// All that a target offers of one strategy; none if that does not apply to the operation.
 std::vector<Schedule> schedules_of(Strategy strategy, const Operation& operation,
                                    const Architecture& target);
+/// Whether a schedule from elsewhere is safe to run. A CPU takes any within wide limits, so that
+/// stored winners outlive changes to what is on offer. Other targets take only what they offer.
+bool admits(const Architecture& target, const Entry& entry);
 /// The strategies that differ on a target.
 std::vector<Strategy> strategies(const Operation& operation, const Architecture& target);
 

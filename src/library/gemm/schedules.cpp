@@ -126,6 +126,24 @@ Schedules schedules_of(Strategy strategy, const Operation& operation, const Arch
   return all;
 }
 
+bool admits(const Architecture& target, const Entry& entry) {
+  const auto& [operation, schedule] = entry;
+  if (target.kind != Architecture::Kind::cpu) {
+    return std::ranges::count(schedules_of(schedule.strategy, operation, target), schedule) > 0;
+  }
+  // These may only ever widen. They bound the memory that a thread takes for its tiles.
+  constexpr Range kEdge{1, 1 << 16}, kStages{1, 8}, kOffset{0, 64}, kSplits{2, 64};
+  constexpr std::int64_t kMostSums = 1 << 22, kMostInputs = 1 << 27;
+  const auto in = [](Range range, std::int64_t x) { return range.low <= x && x <= range.high; };
+  const auto [m, n, k] = schedule.outer;
+  const Extents& inner = schedule.inner;
+  return applies(schedule.strategy, operation) && in(kEdge, m) && in(kEdge, n) && in(kEdge, k) &&
+         m * n <= kMostSums && (m + n) * k <= kMostInputs && inner.m == m && inner.n == n &&
+         in({1, k}, inner.k) && in(kStages, schedule.stages) &&
+         in(kOffset, schedule.swizzle.offset) && in({0, 1}, schedule.swizzle.direction) &&
+         in(schedule.strategy == Strategy::split_k ? kSplits : Range{1, 1}, schedule.splits);
+}
+
 std::vector<Strategy> strategies(const Operation& operation, const Architecture& target) {
   using enum Strategy;
   const bool plain = kind_of(operation, basic).is_plain();

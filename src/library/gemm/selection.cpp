@@ -83,17 +83,13 @@ std::shared_ptr<const Snapshot> current_snapshot() {
   return memory().snapshot = snapshot;
 }
 
-/// Only a schedule that is on offer can come of the file, whatever it says.
+/// Only a schedule that is safe to run can come of the file, whatever it says.
 std::optional<Schedule> schedule_named(const Problem& problem, const std::string& wanted) {
-  const Architecture cpu = this_cpu();
   const Operation plain = parse_problem(to_string(problem))->operation;
-  for (const Kind& kind : kinds()) {
-    if (!kind.is_plain()) continue;
-    for (const Schedule& schedule : schedules_of(kind.strategy, plain, cpu)) {
-      if (suits(schedule, problem) && name({plain, schedule}) == wanted) return schedule;
-    }
-  }
-  return std::nullopt;
+  const std::optional<Schedule> schedule = parse_schedule(plain, wanted);
+  const bool usable =
+      schedule && admits(this_cpu(), {plain, *schedule}) && suits(*schedule, problem);
+  return usable ? schedule : std::nullopt;
 }
 
 }  // namespace

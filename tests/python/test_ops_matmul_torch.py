@@ -145,6 +145,31 @@ def test_autograd_notices_that_out_overwrote_what_it_saved():
         loss.backward()
 
 
+def test_a_read_only_out_is_refused_also_when_autograd_watches():
+    a, b = tensors((M, K), (K, N))
+    out = np.zeros((M, N), "float32")
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="'out' is read-only"):
+        ops.matmul(a.requires_grad_(), b, out=out)
+    assert not out.any()
+
+
+def test_the_thread_count_changes_no_bit_where_the_last_tile_is_a_sliver():
+    a, weight = tensors((400, 2048), (400, 2048))
+    sizes = [(m, n) for m in (7, 39) for n in (65, 130, 193, 257, 324, 385)]
+    sizes += [(m, n) for m in (49, 99, 147, 195, 387) for n in (7, 39)]
+    before = torch.get_num_threads()
+    results = []
+    try:
+        for threads in (1, 2, 5):
+            torch.set_num_threads(threads)
+            results.append([ops.matmul(a[:m], weight[:n].T) for m, n in sizes])
+    finally:
+        torch.set_num_threads(before)
+    for size, first, *others in zip(sizes, *results, strict=True):
+        assert all(torch.equal(first, other) for other in others), size
+
+
 def test_a_packed_weight_survives_saving_and_copying():
     a, b = tensors((M, K), (K, N))
     file = io.BytesIO()

@@ -202,6 +202,8 @@ def matmul(a: Any, b: Any, bias: Any, activation: Any, out_dtype: str | None, ou
     bias = None if bias is None else _tensor(bias, "bias")
     if out is None:
         return _matmul(*_factors(a, b), bias, activation, out_dtype)
+    if not torch.compiler.is_compiling() and isinstance(out, np.ndarray) and not out.flags["W"]:
+        raise ValueError("matmul: argument 'out' is read-only")
     # As in PyTorch, autocast leaves a call with `out` alone.
     result = _matmul(_left(a), *_right(b), bias, activation, out_dtype)
     target = _tensor(out, "out")

@@ -38,10 +38,20 @@ double accelerator_cycles(const Problem& problem, const Schedule& schedule,
   return divide_up(blocks, chip.matrix_cores) * block + (extra > 0 ? extra + kLaunchCycles : 0);
 }
 
+/// Where a CPU takes dot products along k, the shorter edge of a tile decides how they are summed.
+/// Schedules that agree on this cut the output into tiles whose shorter edges agree.
+std::int64_t shorter_edges(const Schedule& schedule, const Problem& problem) {
+  if (schedule.outer.n < kColumnUnit) return schedule.outer.m;
+  if (!has_few_rows(schedule.strategy) || problem.operation.b.order != Order::column) return 0;
+  const auto [m, n, k] = problem.size;
+  const std::int64_t last_width = (n - 1) % even_tile(n, schedule.outer.n, kColumnUnit) + 1;
+  return std::min({last_width, m, schedule.outer.m});
+}
+
 /// Schedules that agree on this give the same bits.
-auto order_of_sums(const Schedule& schedule) {
+auto order_of_sums(const Schedule& schedule, const Problem& problem) {
   return std::tuple(schedule.strategy, schedule.outer.k, schedule.inner.k, schedule.splits,
-                    schedule.outer.n < kColumnUnit);
+                    schedule.outer.n < kColumnUnit, shorter_edges(schedule, problem));
 }
 
 /// A CPU cannot multiply an A that lies by columns without turning it. Turning all of it once is
@@ -100,8 +110,9 @@ Schedule choose(const Problem& problem, const Architecture& target) {
   static const int kCores = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   Architecture machine = target;
   machine.matrix_cores = kCores;
-  const auto order = order_of_sums(cheapest(all, problem, machine));
-  std::erase_if(all, [&](const Schedule& schedule) { return order_of_sums(schedule) != order; });
+  const auto order = order_of_sums(cheapest(all, problem, machine), problem);
+  std::erase_if(
+      all, [&](const Schedule& schedule) { return order_of_sums(schedule, problem) != order; });
   return cheapest(all, problem, target);
 }
 

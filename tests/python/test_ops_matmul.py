@@ -289,6 +289,26 @@ def test_a_wrong_argument_is_refused_by_name(message):
 
 
 @any_isa
+def test_few_rows_that_do_not_lie_along_k_cause_no_copy_of_a_transposed_weight():
+    script = """
+import numpy as np
+from tilewright import ops
+
+def peak_bytes():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+
+rng = np.random.default_rng(0)
+block, x = (rng.integers(-4, 5, (rows, 4096)).astype("float32") for rows in (64, 10))
+weight = np.tile(block, (64, 1))
+before = peak_bytes()
+for a in (x[:, ::-1], x.reshape(2, 5, 4096)[::-1, :, ::-1]):
+    assert (ops.matmul(a, weight.T) == np.tile(a.astype(float) @ block.T, 64)).all()
+print((peak_bytes() - before) / weight.nbytes)
+"""
+    assert float(python("-c", script).stdout) < 0.5
+
+
+@any_isa
 def test_a_product_does_not_import_torch():
     code = "ops.matmul(ones((5, 9), 'f'), ones((9, 70), 'f')); assert 'torch' not in sys.modules"
     python("-c", f"import sys; from numpy import ones; from tilewright import ops; {code}")

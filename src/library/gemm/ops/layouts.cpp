@@ -24,6 +24,8 @@ Stack whole_stack(const MatrixView& view) {
   return stack;
 }
 
+}  // namespace
+
 void convert(const Stack& from, const Stack& to) {
   if (from.count() == 0 || from.rows() == 0 || from.columns() == 0) return;
   TensorView source = from.operand();
@@ -34,8 +36,6 @@ void convert(const Stack& from, const Stack& to) {
   gemm::converter(from.dtype(), from.order(), to.order())(from.count(), from.rows(), from.columns(),
                                                           source, to.operand());
 }
-
-}  // namespace
 
 std::string to_string(const Format& format) {
   if (format.order != Order::packed) return std::string(gemm::name(format.order));

@@ -1,7 +1,9 @@
 #include "library/gemm/ops/product.h"
 
+#include <array>
 #include <cstdlib>
 
+#include "library/gemm/operation.h"
 #include "runtime/parallel.h"
 
 namespace tilewright::ops {
@@ -18,6 +20,30 @@ double cycles(const Product& product) {
   constexpr double kCall = 1000;
   const double cells = static_cast<double>(product.b.rows()) * product.b.columns();
   return kCall + (product.a.rows() + kRowsThatHideReading) * cells / kMultiplyAddsPerCycle;
+}
+
+/// With few rows, a CPU reads a column-major B in place only if A lies along k too. Otherwise it
+/// copies B, so a much smaller A is better copied first.
+bool gains_from_rows(const Product& product, const gemm::Entry& entry) {
+  constexpr double kLargeB = 1 << 19, kMuchSmaller = 4;
+  if (!has_few_rows(entry.schedule.strategy) || entry.operation.b.order != Order::column) {
+    return false;
+  }
+  const TensorView a = product.a.operand();
+  const double columns = static_cast<double>(product.b.count()) * product.b.columns();
+  return a.device == Device::cpu && (product.a.format() || a.strides[2] != 1) &&
+         columns * product.b.rows() >= kLargeB && product.b.rows() > 1 &&
+         kMuchSmaller * product.a.count() * product.a.rows() <= columns;
+}
+
+void run_on_rows(Product product, gemm::Entry entry) {
+  const Stack a = product.a;
+  const Tensor rows(std::array{a.count(), a.rows(), a.columns()}, a.dtype(), false);
+  product.a = Stack(rows);
+  product.a.repeat(a.count(), a.rows() * a.columns());
+  convert(a, product.a);
+  entry.operation.a.order = Order::row;
+  product.run({entry, &gemm::kernel(entry, gemm::this_cpu())});
 }
 
 }  // namespace
@@ -90,6 +116,7 @@ gemm::SelectedKernel Product::select() const {
 }
 
 void Product::run(const gemm::SelectedKernel& selected) const {
+  if (gains_from_rows(*this, selected.entry)) return run_on_rows(*this, selected.entry);
   const auto or_none = [](const TensorView* view) {
     return view == nullptr ? TensorView{} : *view;
   };

@@ -37,6 +37,9 @@ class Stack {
   std::int64_t stored_;
 };
 
+/// Copies matrices to others of their size, which are row-major or in a blocked order.
+void convert(const Stack& from, const Stack& to);
+
 /// One call of a kernel. Its arguments have been checked.
 struct Product {
   Stack a;

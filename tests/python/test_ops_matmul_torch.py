@@ -161,7 +161,7 @@ def test_the_thread_count_changes_no_bit_where_the_last_tile_is_a_sliver():
     before = torch.get_num_threads()
     results = []
     try:
-        for threads in (1, 2, 5):
+        for threads in (1, 2, 3, 8):
             torch.set_num_threads(threads)
             results.append([ops.matmul(a[:m], weight[:n].T) for m, n in sizes])
     finally:

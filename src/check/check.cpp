@@ -1,5 +1,7 @@
 #include "tilewright/check.h"
 
+#include <algorithm>
+
 #include "check/copies.h"
 #include "check/races.h"
 #include "check/support.h"
@@ -9,6 +11,14 @@
 namespace tilewright {
 namespace checker {
 namespace {
+
+/// Following the cells of tiles this far beyond a buffer could take hours.
+constexpr std::int64_t kMostOverflow = 32;
+
+bool overflows_by_far(const Report& report) {
+  return std::any_of(report.peaks.begin(), report.peaks.end(),
+                     [](const auto& peak) { return peak.bytes > kMostOverflow * peak.capacity; });
+}
 
 /// Returns the line of the fault that stopped the program, if one did.
 std::optional<Location> observe(Setting& setting, Findings& findings) {
@@ -56,6 +66,12 @@ Report check(const Kernel& kernel, std::span<const Argument> arguments, const Ar
   for (int launch = 0; const Setting::Stage& stage : setting.stages) {
     stage.plan.report(launch++, report, before_running);
     check_support(stage.launch, stage.placement, chip, before_running);
+  }
+
+  if (overflows_by_far(report)) {
+    report.findings = before_running.sorted();
+    report.not_checked = {"accesses and signals, until the tiles are nearer to fitting"};
+    return report;
   }
 
   Findings findings;

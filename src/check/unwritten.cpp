@@ -159,7 +159,10 @@ Marks Unwritten::read(const State& state, const Window& window) {
 void Unwritten::write(const State& state, const Window& window, const Marks& marks) {
   Shadow& cells = shadow(state, window.owner);
   TensorShadow* tensor = window.owner < std::ssize(tensors_) ? &tensors_[window.owner] : nullptr;
-  if (tensor != nullptr && window.cells() > 0) tensor->read_last = false;
+  if (tensor != nullptr && window.cells() > 0) {
+    tensor->read_last = false;
+    written_last_ = window.owner;
+  }
   if (marks.empty() && cells.marked == 0) return;
   const Array& array = numbered_[window.array];
   if (marks.empty() && interpreter::Inside(window, array).cells == array.cells())
@@ -310,12 +313,20 @@ void Unwritten::report(Mark mark, std::string_view use, Location where) {
   });
 }
 
+bool Unwritten::is_output(int tensor) const {
+  if (!tensors_[tensor].read_last || tensor == written_last_) return true;
+  for (int other = 0; other < std::ssize(tensors_); ++other) {
+    if (setting_.is_returned(other) != (other == tensor)) return false;
+  }
+  return true;
+}
+
 void Unwritten::finish() {
   const std::size_t given =
       tensors_.size() - std::min(tensors_.size(), setting_.program.workspaces.size());
   for (std::size_t number = 0; number < given; ++number) {
     const TensorShadow& tensor = tensors_[number];
-    if (tensor.marked == 0 || tensor.read_last) continue;
+    if (tensor.marked == 0 || !is_output(static_cast<int>(number))) continue;
     // By mark: the first cell, and how many there are.
     std::map<Mark, Run> found;
     tensor.marks.for_each({0, 0, tensor.array.cells()}, [&](const Run& part, Mark mark) {

@@ -51,7 +51,7 @@ class Unwritten final : public Observer {
   struct TensorShadow : Shadow {
     Array array;
     bool is_read = false;
-    /// If so, what was written last has been used, and the tensor is a workspace.
+    /// If so, what was written last has been used, as in a workspace.
     bool read_last = false;
     /// By mark: the statement that last stored it.
     std::map<Mark, Location> stores;
@@ -82,6 +82,10 @@ class Unwritten final : public Observer {
   void require_clean(State& state, const Expr& scalar, std::string_view use);
   void report(Mark mark, std::string_view use, Location where);
 
+  /// A tensor that is read back is a workspace, unless it is the last one written or the only one
+  /// returned.
+  [[nodiscard]] bool is_output(int tensor) const;
+
   Setting& setting_;
   Findings& findings_;
   const Scene* scene_ = nullptr;
@@ -93,6 +97,7 @@ class Unwritten final : public Observer {
   std::map<std::pair<const Stmt*, int>, Mark> origin_of_;
   std::map<const ExprNode*, ScalarCode> codes_;
   bool loaded_mark_ = false;
+  int written_last_ = -1;
 };
 
 }  // namespace tilewright::checker

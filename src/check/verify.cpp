@@ -11,6 +11,18 @@
 namespace tilewright {
 namespace {
 
+/// Whether its result depends on the order of a float sum or product.
+bool may_reorder(const Stmt& stmt) {
+  const auto* op = stmt.as<TileOp>();
+  if (op == nullptr) return false;
+  using enum TileOpKind;
+  const bool folds = (op->kind == reduce || op->kind == scan) && is_float(op->value.dtype()) &&
+                     (op->combine == Op::add || op->combine == Op::mul);
+  const bool sums =
+      (op->kind == gemm || op->kind == atomic_add) && is_float(op->output.buffer->dtype);
+  return folds || sums;
+}
+
 /// Whether back ends may round it differently.
 bool is_inexact(const Stmt& stmt) {
   bool inexact = false;
@@ -20,14 +32,7 @@ bool is_inexact(const Stmt& stmt) {
              (info(part->op).type == OpClass::real || part.is(Op::pow));
     });
   });
-  const auto* op = stmt.as<TileOp>();
-  if (op == nullptr) return inexact;
-  using enum TileOpKind;
-  const bool folds = (op->kind == reduce || op->kind == scan) && is_float(op->value.dtype()) &&
-                     (op->combine == Op::add || op->combine == Op::mul);
-  const bool sums =
-      (op->kind == gemm || op->kind == atomic_add) && is_float(op->output.buffer->dtype);
-  return inexact || folds || sums;
+  return inexact || may_reorder(stmt);
 }
 
 /// For the narrow floats two units in the last place, since one rounding can go either way. For the
@@ -70,13 +75,50 @@ double default_tolerance(const Program& program) {
   return inexact ? most : 0;
 }
 
+/// An exponential multiplies the relative error of a sum by the sum's size. This is the program
+/// with such an error in each float32 exponent, or nothing if it has no sum or no such exponent.
+std::optional<Program> with_nudged_exponents(Program program) {
+  constexpr double kNudge = 1 + 0x1p-18;
+  bool sums = false;
+  bool nudged = false;
+  const auto nudge = [&](const Expr& part) {
+    if ((!part.is(Op::exp) && !part.is(Op::exp2)) || part.dtype() != DType::float32) return part;
+    nudged = true;
+    const Expr factor = constant(DType::float32, from_double(kNudge, DType::float32));
+    return with_operands(part, {part->operands[0] * factor});
+  };
+  for (Launch& launch : program.launches) {
+    sums |= contains(launch.body, may_reorder);
+    for (Stmt& stmt : launch.body) {
+      rewrite(stmt, [&](const Expr& expr) { return rewrite(expr, nudge); });
+    }
+  }
+  return sums && nudged ? std::optional(std::move(program)) : std::nullopt;
+}
+
+double value_at(const Tensor& tensor, std::int64_t place) {
+  const DType dtype = tensor.view().dtype;
+  return to_double(read_element(tensor.data<char>() + place * size_of(dtype), dtype), dtype);
+}
+
+/// Gives the reference's value to each element that is no further from it than the nudged one.
+void excuse(Tensor& actual, const Tensor& reference, const Tensor& nudged) {
+  const DType dtype = reference.view().dtype;
+  for (std::int64_t i = 0; is_float(dtype) && i < reference.view().elements(); ++i) {
+    const double wanted = value_at(reference, i);
+    const double room = std::abs(value_at(nudged, i) - wanted);
+    if (std::isfinite(room) && std::abs(value_at(actual, i) - wanted) <= room) {
+      write_element(actual.data<char>() + i * size_of(dtype), dtype, from_double(wanted, dtype));
+    }
+  }
+}
+
 /// The root mean square of the finite elements.
 double typical_size(const Tensor& tensor) {
   const TensorView& view = tensor.view();
   double squares = 0;
   for (std::int64_t i = 0; i < view.elements(); ++i) {
-    const Bits bits = read_element(tensor.data<char>() + i * size_of(view.dtype), view.dtype);
-    const double square = std::pow(to_double(bits, view.dtype), 2);
+    const double square = std::pow(value_at(tensor, i), 2);
     if (std::isfinite(square)) squares += square / static_cast<double>(view.elements());
   }
   return std::sqrt(squares);
@@ -118,9 +160,12 @@ void verify(const Kernel& kernel, std::span<const Argument> arguments,
             std::optional<double> tolerance) {
   if (tolerance && !(*tolerance >= 0)) throw ValueError("the tolerance cannot be negative or NaN");
   const Program& program = kernel.program();
-  const auto expected =
-      results(Kernel(program, {kernel.outputs(), Target::interpreter}), arguments);
-  const auto actual = results(kernel, arguments);
+  const auto interpret = [&](const Program& version) {
+    return results(Kernel(version, {kernel.outputs(), Target::interpreter}), arguments);
+  };
+  const auto expected = interpret(program);
+  auto actual = results(kernel, arguments);
+  std::map<int, Tensor> nudged;
   const double share = tolerance ? *tolerance : default_tolerance(program);
   for (const auto& [parameter, reference] : expected) {
     const Buffer& tensor = program.parameters[parameter].buffer;
@@ -129,9 +174,15 @@ void verify(const Kernel& kernel, std::span<const Argument> arguments,
                          : is_float(tensor->dtype) ? share * typical_size(reference)
                                                    : 1;
     const bool exact = tensor->dtype == DType::boolean;
-    const tune::Comparison outcome =
-        tune::compare(actual.at(parameter), reference, {share, exact ? 0 : floor, 0, 1});
+    const tune::Tolerance allowed{share, exact ? 0 : floor, 0, 1};
+    tune::Comparison outcome = tune::compare(actual.at(parameter), reference, allowed);
     if (outcome.problem.empty()) continue;
+    if (const auto version = tolerance ? std::nullopt : with_nudged_exponents(program)) {
+      if (nudged.empty()) nudged = interpret(*version);
+      excuse(actual.at(parameter), reference, nudged.at(parameter));
+      outcome = tune::compare(actual.at(parameter), reference, allowed);
+      if (outcome.problem.empty()) continue;
+    }
     throw KernelError(cat("against the interpreter, ", tensor->name, " ", outcome.problem,
                           "\nnote: tw.check finds races; without one, this is a bug in Tilewright "
                           "or the kernel magnifies rounding errors"),

@@ -182,6 +182,39 @@ def test_a_stale_tail_may_pass_through_a_workspace(kept):
     assert_clean(checked(main)) if kept == 5 else only(checked(main), "uninitialized", "(x, Work)")
 
 
+def test_the_last_tensor_written_is_an_output_though_it_is_read_back():
+    @T.prim_func
+    def main(X: T.Tensor(5), Y: T.Tensor(8)):
+        x = T.alloc_ub(8, "float32")
+        T.copy(X, x[:5])
+        T.copy(x, Y)
+        T.copy(Y, x)
+
+    only(checked(main), "uninitialized", "(x, Y)")
+
+
+def test_the_only_tensor_returned_is_an_output_though_it_is_read_back():
+    @T.prim_func
+    def main(X: T.Tensor(5), First: T.Tensor(1), Y: T.Tensor(8)):
+        x = T.alloc_ub(8, "float32")
+        T.copy(X, x[:5])
+        T.copy(x, Y)
+        First[0] = Y[0]
+
+    only(checked(main, out_idx=-1), "uninitialized", "(x, Y)")
+
+
+def test_the_cells_of_a_tile_far_beyond_its_buffer_are_not_followed():
+    @T.prim_func
+    def main(X: T.Tensor(8)):
+        x = T.alloc_ub((2048, 1024), "float32")
+        T.copy(x[0, :8], X)
+
+    report = checked(main)
+    only(report, "capacity", "T.alloc_ub")
+    assert "accesses and signals" in report.not_checked[0]
+
+
 def test_a_returned_tensor_starts_unwritten():
     @T.prim_func
     def sums(X: T.Tensor(8), Y: T.Tensor(8)):

@@ -195,6 +195,22 @@ def test_verify_allows_for_the_order_of_a_bare_reduction(rng):
     assert tw.verify(tw.compile(main, out_idx=-1), sample(rng, (4, 5000))) is None
 
 
+def test_verify_allows_for_an_exponential_that_magnifies_the_rounding_of_a_sum(rng):
+    @T.prim_func
+    def main(A: T.Tensor((16, 128)), B: T.Tensor((128, 64)), Y: T.Tensor((16, 64))):
+        sums = T.alloc_fragment((16, 64), "float32")
+        T.gemm(A, B, sums, initC=True)
+        T.vexp(sums, Y)
+
+    kernel = tw.compile(main, out_idx=-1)
+    # Each sum is near 80, and its equal terms all round the same way.
+    a = rng.uniform(0.78, 0.8, (16, 1)).astype("float32").repeat(128, axis=1)
+    b = rng.uniform(0.78, 0.8, (1, 64)).astype("float32").repeat(128, axis=0)
+    assert tw.verify(kernel, a, b) is None
+    with blames("T.vexp", "Y differs", tw.KernelError):
+        tw.verify(kernel, a, b, tolerance=2**-14)
+
+
 def test_verify_names_the_first_output_that_differs_and_changes_no_argument(rng):
     @T.prim_func
     def main(X: T.Tensor((8, 999)), Same: T.Tensor((8, 999)), Sums: T.Tensor((8, 999))):

@@ -212,6 +212,22 @@ def test_the_plain_backward_equals_autograd_with_and_without_what_was_saved():
     assert_same_bits(ops.mhc_pre_backward(*weights, *inputs), found[3:])
 
 
+def test_no_number_of_tokens_needs_another_kernel():
+    program = """
+import os, numpy as np, tilewright as tw
+def step(tokens):
+    shapes = (tokens, 4, 8), (24, 32), 3, 24
+    inputs = [np.ones(shape, np.float32) for shape in shapes]
+    *results, saved = tw.ops.mhc_pre(*inputs, return_saved=True)
+    tw.ops.mhc_pre_backward(*results, *inputs, saved=saved)
+step(7)
+os.environ["CXX"] = "no-such-compiler"
+for tokens in (0, 1, 64, 65, 1000):
+    step(tokens)
+"""
+    python("-c", program)
+
+
 def test_numpy_arrays_need_no_torch():
     program = """
 import sys, numpy as np, tilewright as tw

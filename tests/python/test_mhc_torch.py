@@ -1,4 +1,4 @@
-"""The mHC operators within PyTorch. They share kernels: float32, four streams, over 64 tokens."""
+"""The mHC operators within PyTorch. They share kernels: float32 and four streams."""
 
 import copy
 import importlib

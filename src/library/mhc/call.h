@@ -27,7 +27,6 @@ class Call {
 
   void run(void (*write)(Draft&));
 
-  [[nodiscard]] bool is_few() const { return tokens_ <= kFewTokens; }
   [[nodiscard]] Tensor result(Role role) const;
   [[nodiscard]] std::optional<Tensor> result_if(Role role) const;
 

@@ -68,6 +68,11 @@ class Draft : public Builder {
   /// value(i) for each stream, bound to names.
   Exprs each_stream(const std::function<Expr(int)>& value);
 
+  /// An extent of a grid or a workspace, or zero where it is not needed. One kernel thus holds the
+  /// launches both for up to kFewTokens tokens and for more.
+  [[nodiscard]] Expr if_few(const Expr& extent) const { return only(tokens <= kFewTokens, extent); }
+  [[nodiscard]] Expr if_many(const Expr& extent) const { return only(tokens > kFewTokens, extent); }
+
   /// A launch with a block for each `schedule.tokens` tokens.
   void launch_on_tokens(const std::function<void(const Run&)>& body);
 
@@ -88,6 +93,10 @@ class Draft : public Builder {
   using Buffers = std::array<Buffer, kRoles>;
 
   Buffers declare(const DTypes& dtypes);
+  /// The minimum tells proofs of bounds that an index stays below `extent`.
+  static Expr only(const Expr& needed, const Expr& extent) {
+    return min(extent, select(needed, extent, 0));
+  }
 
   Buffers inputs_;
   Buffers outputs_;

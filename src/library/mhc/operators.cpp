@@ -26,7 +26,7 @@ Call projecting(const char* name, const TensorView& x, const TensorView& phi,
 
 MhcSaved<Tensor> run_forward(Call& call) {
   call.give({Role::hc_before_norm, Role::inv_rms});
-  call.run(call.is_few() ? mhc::write_pre_of_few : mhc::write_pre);
+  call.run(mhc::write_pre);
   return {call.result(Role::hc_before_norm), call.result(Role::inv_rms)};
 }
 
@@ -45,7 +45,7 @@ MhcPreGradients run_backward(Call& call, Call forward,
   call.take(Role::inv_rms, saved ? saved->inv_rms : computed.inv_rms.view());
   call.give_gradients(
       {Role::x, Role::phi, Role::alpha, Role::bias, Role::norm_weight, Role::pre_mix});
-  call.run(call.is_few() ? mhc::write_pre_backward_of_few : mhc::write_pre_backward);
+  call.run(mhc::write_pre_backward);
   return {call.result(grad(Role::x)),
           call.result(grad(Role::phi)),
           call.result(grad(Role::alpha)),

@@ -125,8 +125,9 @@ Buffer packed_phi(Draft& d) {
   const Schedule& schedule = d.schedule;
   Layout layout = packed_layout({d.channels, d.rows}, schedule.group, schedule.panel);
   layout.insert(layout.begin(), {ceildiv(d.rows, schedule.panel) * layout[1].stride});
-  Buffer packed = d.workspace("packed_phi", {d.n, d.channels, d.rows}, DType::float32, layout);
-  d.launch(steps(d), d.n, [&](const Expr& step, const Expr& i) {
+  Buffer packed =
+      d.workspace("packed_phi", {d.if_many(d.n), d.channels, d.rows}, DType::float32, layout);
+  d.launch(steps(d), d.if_many(d.n), [&](const Expr& step, const Expr& i) {
     const Run channels = channels_of(d, step);
     d.transpose(load_phi(d, i, channels, schedule.depth)(slice(), channels.local()),
                 packed(i, channels.all(), slice()), {1, 0});
@@ -134,43 +135,48 @@ Buffer packed_phi(Draft& d) {
   return packed;
 }
 
+/// The Sums of each step, for so few tokens that packing phi would not pay.
+struct StepSums {
+  Buffer products;
+  Buffer squares;
+};
+
+StepSums project_few(Draft& d) {
+  const Expr count = d.if_few(steps(d));
+  StepSums all{d.workspace("all_products", {count, d.tokens, d.rows}, DType::float32),
+               d.workspace("all_squares", {count, d.tokens}, DType::float32)};
+  d.launch(ceildiv(d.tokens, d.schedule.tokens), count, [&](const Expr& block, const Expr& step) {
+    const Run tokens = nth_run(block, d.schedule.tokens, d.tokens);
+    const Run channels = channels_of(d, step);
+    const Sums sums =
+        project(d, tokens, channels, [&](int i, const Operand& tile, const Operand& result) {
+          d.gemm(tile, load_phi(d, i, channels, d.schedule.depth)(slice(), channels.local()),
+                 result, {.clear = i == 0, .transpose_b = true});
+        });
+    d.copy(sums.products(tokens.local(), slice()), all.products(step, tokens.all(), slice()));
+    d.copy(sums.squares(tokens.local()), all.squares(step, tokens.all()));
+  });
+  return all;
+}
+
 }  // namespace
 
 void write_pre(Draft& d) {
+  const StepSums of_few = project_few(d);
   const Buffer packed = packed_phi(d);
   d.launch_on_tokens([&](const Run& tokens) {
     const Sums totals(d, DType::float64);
-    d.serial(steps(d), [&](const Expr& step) {
+    d.serial(d.if_few(steps(d)), [&](const Expr& step) {
+      totals.add(d, tokens, of_few.products(step, tokens.all(), slice()),
+                 of_few.squares(step, tokens.all()));
+    });
+    d.serial(d.if_many(steps(d)), [&](const Expr& step) {
       const Run channels = channels_of(d, step);
       const Sums sums =
           project(d, tokens, channels, [&](int i, const Operand& tile, const Operand& products) {
             d.gemm(tile, packed(i, channels.all(), slice()), products, {.clear = i == 0});
           });
       totals.add(d, tokens, sums.products(tokens.local(), slice()), sums.squares(tokens.local()));
-    });
-    finish(d, tokens, totals);
-  });
-}
-
-void write_pre_of_few(Draft& d) {
-  const Buffer products = d.workspace("all_products", {steps(d), d.tokens, d.rows}, DType::float32);
-  const Buffer squares = d.workspace("all_squares", {steps(d), d.tokens}, DType::float32);
-  d.launch(
-      ceildiv(d.tokens, d.schedule.tokens), steps(d), [&](const Expr& block, const Expr& step) {
-        const Run tokens = nth_run(block, d.schedule.tokens, d.tokens);
-        const Run channels = channels_of(d, step);
-        const Sums sums =
-            project(d, tokens, channels, [&](int i, const Operand& tile, const Operand& result) {
-              d.gemm(tile, load_phi(d, i, channels, d.schedule.depth)(slice(), channels.local()),
-                     result, {.clear = i == 0, .transpose_b = true});
-            });
-        d.copy(sums.products(tokens.local(), slice()), products(step, tokens.all(), slice()));
-        d.copy(sums.squares(tokens.local()), squares(step, tokens.all()));
-      });
-  d.launch_on_tokens([&](const Run& tokens) {
-    const Sums totals(d, DType::float64);
-    d.serial(steps(d), [&](const Expr& step) {
-      totals.add(d, tokens, products(step, tokens.all(), slice()), squares(step, tokens.all()));
     });
     finish(d, tokens, totals);
   });

@@ -198,8 +198,8 @@ Buffer pass_over_strips(Draft& d, const PerToken& left) {
   const std::int64_t run_length = schedule.strip_run * schedule.strip_tokens;
   const Expr runs = ceildiv(d.tokens, run_length);
   const Expr groups = min(ceildiv(schedule.strip_blocks, strips(d)), runs);
-  Buffer parts = d.workspace("parts", {groups, d.n, d.rows, d.channels}, DType::float32);
-  d.launch(strips(d), groups, [&](const Expr& number, const Expr& group) {
+  Buffer parts = d.workspace("parts", {d.if_many(groups), d.n, d.rows, d.channels}, DType::float32);
+  d.launch(strips(d), d.if_many(groups), [&](const Expr& number, const Expr& group) {
     Strip strip(d, left, number);
     const Subscript used = strip.channels.local();
     const Operand totals = d.doubles("totals", strip.sums->shape)(slice(), slice(), used);
@@ -227,14 +227,10 @@ void store_large_parameters(Draft& d, const Expr& i, const Run& channels, const 
   d.copy(terms, of_phi);
 }
 
-}  // namespace
-
-void write_pre_backward(Draft& d) {
-  const PerToken left = pass_over_tokens(d);
-  sum_small_parameters(d, left);
+void finish_many(Draft& d, const PerToken& left) {
   const Buffer parts = pass_over_strips(d, left);
   const std::int64_t width = d.schedule.strip_channels;
-  d.launch(strips(d), d.n, [&](const Expr& number, const Expr& i) {
+  d.launch(d.if_many(strips(d)), d.n, [&](const Expr& number, const Expr& i) {
     const Run channels = nth_run(number, width, d.channels);
     const Operand totals = d.doubles("totals", {d.rows, width})(slice(), channels.local());
     d.reduce(Op::add, parts(slice(), i, slice(), channels.all()), totals, {0});
@@ -242,16 +238,24 @@ void write_pre_backward(Draft& d) {
   });
 }
 
-void write_pre_backward_of_few(Draft& d) {
-  const PerToken left = pass_over_tokens(d);
-  sum_small_parameters(d, left);
-  d.launch(strips(d), [&](const Expr& number) {
+/// The sums over few tokens are short enough to take in one go.
+void finish_few(Draft& d, const PerToken& left) {
+  d.launch(d.if_few(strips(d)), [&](const Expr& number) {
     Strip strip(d, left, number);
     strip.take_tiles(0, ceildiv(d.tokens, d.schedule.strip_tokens));
     d.serial(d.n, [&](const Expr& i) {
       store_large_parameters(d, i, strip.channels, strip.sums(i, slice(), strip.channels.local()));
     });
   });
+}
+
+}  // namespace
+
+void write_pre_backward(Draft& d) {
+  const PerToken left = pass_over_tokens(d);
+  sum_small_parameters(d, left);
+  finish_few(d, left);
+  finish_many(d, left);
 }
 
 }  // namespace tilewright::mhc

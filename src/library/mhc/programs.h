@@ -7,11 +7,7 @@ namespace tilewright::mhc {
 
 /// Pre or the head; and post before it, if the draft takes h_out.
 void write_pre(Draft& d);
-/// The same for at most kFewTokens tokens, where packing phi first would not pay.
-void write_pre_of_few(Draft& d);
 void write_pre_backward(Draft& d);
-/// The same for at most kFewTokens tokens, whose sums are short enough to take in one go.
-void write_pre_backward_of_few(Draft& d);
 
 void write_post(Draft& d);
 void write_post_backward(Draft& d);

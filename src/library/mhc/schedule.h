@@ -6,7 +6,7 @@
 
 namespace tilewright::mhc {
 
-/// Up to this many tokens, the passes over phi take longest, and programs of their own make fewer.
+/// Up to this many tokens, the passes over phi take longest, and launches of their own make fewer.
 inline constexpr std::int64_t kFewTokens = 64;
 
 /// The tile sizes for a target. They fix the order of every sum, so none may depend on the threads.

@@ -34,6 +34,7 @@ function(embed_tiles folder name)
 endfunction()
 embed_tiles(cpu kCpuTiles)
 embed_tiles(standalone kStandaloneTiles)
+embed_tiles(cuda kCudaTiles)
 
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)

@@ -32,6 +32,21 @@ foreach(isa native avx2 baseline)
   set_tests_properties(tilewright_${isa} PROPERTIES ENVIRONMENT TILEWRIGHT_CPU_ISA=${isa})
 endforeach()
 
+# A stand-in for the CUDA driver and NVRTC. It lies beside its sources, where pytest finds it.
+file(GLOB harness CONFIGURE_DEPENDS cuda/harness/*.cpp)
+add_library(cuda_harness SHARED ${harness})
+target_link_libraries(cuda_harness PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(cuda_harness PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                              ${CMAKE_CURRENT_SOURCE_DIR}/cuda/harness)
+target_compile_definitions(
+  cuda_harness
+  PRIVATE HARNESS_COMPILER="${CMAKE_CXX_COMPILER}" HARNESS_SCRATCH="${CMAKE_CURRENT_BINARY_DIR}"
+          HARNESS_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/cuda/harness")
+
+add_suite(cuda_tests cuda)
+target_link_libraries(cuda_tests PRIVATE cuda_harness)
+add_test(NAME cuda COMMAND cuda_tests)
+
 # The tiles are tested as kernels use them: with the flags of src/targets/cpu, once for each
 # instruction set that this CPU can run.
 file(GLOB tile_tests CONFIGURE_DEPENDS tiles/*_test.cpp)

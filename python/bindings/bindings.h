@@ -16,6 +16,7 @@ void bind_kernel(nb::module_& module);
 void bind_torch(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_mhc(nb::module_& module);
+void bind_cuda(nb::module_& module);
 void bind_host(nb::module_& module);
 void bind_tune(nb::module_& module);
 void bind_gemm_tools(nb::module_& module);

@@ -72,6 +72,7 @@ struct ExchangeApi {
   void* export_managed;
   int (*import_managed)(ManagedTensor* tensor, void** object);
   int (*view)(void* object, Tensor* tensor);  ///< may be null
+  int (*current_stream)(std::int32_t device_type, std::int32_t device_id, void** stream);
 };
 
 }  // namespace tilewright::dlpack

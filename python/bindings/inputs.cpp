@@ -31,6 +31,7 @@ struct ArrayInterface {
 /// An argument on its way to becoming a view.
 struct Input {
   nb::handle object;
+  const TensorType& type;
   const std::string& name;
 
   template <class Error = ValueError>
@@ -98,6 +99,7 @@ TensorView from_dlpack(const Input& input, const dlpack::Tensor& tensor) {
   if (tensor.device_type != dlpack::kCpu && tensor.device_type != dlpack::kPinnedHost) {
     view.device = tensor.device_type == dlpack::kCuda ? Device::cuda : Device::other;
   }
+  if (view.device == Device::cuda) view.queue = current_queue(input.type, tensor.device_id);
   if (tensor.data == nullptr && view.elements() > 0) input.refuse("has no memory of its own");
   return view;
 }
@@ -210,7 +212,7 @@ TensorType tensor_type(PyTypeObject* type) {
 
 TensorView view_of(nb::handle object, const TensorType& type, const std::string& name,
                    std::vector<nb::object>& owners) {
-  const Input input{object, name};
+  const Input input{object, type, name};
   if (type.is_torch) check_not_negated(input);
   switch (type.protocol) {
     case Protocol::exchange_api:

@@ -78,6 +78,17 @@ void reshape(const Buffer& tensor, const ExprMap<Expr>& sizes, TensorView& view)
   view.strides = declared.strides;
 }
 
+/// Nothing touches an absent tensor, so it may claim to be wherever the others are.
+void move_beside(std::span<const Argument> arguments, TensorView& absent) {
+  for (const Argument& argument : arguments) {
+    const auto* other = std::get_if<TensorView>(&argument);
+    if (other == nullptr || other->device != Device::cuda) continue;
+    absent.device = other->device;
+    absent.queue = other->queue;
+    return;
+  }
+}
+
 }  // namespace
 
 void conform_arguments(const Kernel& kernel, std::span<Argument> arguments, bool allow_reshape) {
@@ -89,6 +100,7 @@ void conform_arguments(const Kernel& kernel, std::span<Argument> arguments, bool
       if (view == nullptr || view->rank == tensor.rank()) continue;
       if (absent && view->rank == kAbsent.rank) {
         stand_in(kernel.program(), tensor, known_sizes(kernel, arguments), *view);
+        move_beside(arguments, *view);
       } else if (!absent && view->rank != kAbsent.rank && allow_reshape) {
         reshape(tensor, known_sizes(kernel, arguments), *view);
       }

@@ -58,6 +58,7 @@ NB_MODULE(_core, module) {
   bind_torch(module);
   bind_ops(module);
   bind_mhc(module);
+  bind_cuda(module);
   bind_host(module);
   bind_tune(module);
   bind_gemm_tools(module);

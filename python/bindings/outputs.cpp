@@ -57,6 +57,7 @@ nb::object to_numpy(Tensor tensor) {
 }  // namespace
 
 nb::object wrap_output(Tensor tensor, const TensorType& like) {
+  if (tensor.view().device == Device::cuda) return wrap_cuda_output(tensor);
   if (like.is_torch && like.api != nullptr) return import_through(*like.api, std::move(tensor));
   nb::object array = to_numpy(std::move(tensor));
   return like.is_torch ? glue("to_torch")(array) : array;

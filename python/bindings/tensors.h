@@ -30,6 +30,12 @@ nb::object packed_data(nb::handle object);
 /// Lets autograd notice that a tensor which it saved for a backward pass has been overwritten.
 void mark_written(nb::handle tensor);
 
+/// Where a library's work on a CUDA device goes now. A plain DLPack producer has put it in order
+/// with the legacy default stream.
+CudaQueue current_queue(const TensorType& type, int device);
+/// The torch tensor that the queue's allocator made. Throws TypeError if it was not PyTorch's.
+nb::object wrap_cuda_output(const Tensor& tensor);
+
 /// The arguments of one call, valid while this and the objects live.
 struct Arguments {
   std::vector<Argument> arguments;

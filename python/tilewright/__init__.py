@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from tilewright import carver, ops
+from tilewright import carver, cuda, ops
 from tilewright.autotune import autotune, merge_winners
 from tilewright.check import check, verify
 from tilewright.errors import CompileError, CompileWarning, KernelError, TuningError, TuningWarning
@@ -26,6 +26,7 @@ __all__ = [
     "cdiv",
     "check",
     "compile",
+    "cuda",
     "jit",
     "merge_winners",
     "next_power_of_2",

@@ -10,7 +10,7 @@ import tilewright
 from tilewright import check_commands, compat, gemm_commands, kernel
 from tilewright.compat.scripts import run_program
 
-_SUFFIXES = {"cpu": ".cpp", "interpreter": ".tile"}
+_SUFFIXES = {"cpu": ".cpp", "cuda": ".cu", "interpreter": ".tile"}
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -23,7 +23,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def _try_a_kernel() -> Finding:
+def _try_a_kernel(subject: str, target: str) -> Finding:
     row: Any = T.Tensor(100)
 
     @T.prim_func
@@ -32,12 +32,12 @@ def _try_a_kernel() -> Finding:
 
     a = numpy.arange(100, dtype="float32")
     try:
-        is_right = numpy.array_equal(tw.compile(double, out_idx=1, target="cpu")(a), 2 * a)
+        is_right = numpy.array_equal(tw.compile(double, out_idx=1, target=target)(a), 2 * a)
     except (tw.CompileError, tw.KernelError) as error:
-        return Finding("test kernel", "failed", error.message)
+        return Finding(subject, "failed", error.message)
     if not is_right:
-        return Finding("test kernel", "failed", "gave a wrong result")
-    return Finding("test kernel", "ok", "built, ran and gave the right result")
+        return Finding(subject, "failed", "gave a wrong result")
+    return Finding(subject, "ok", "built, ran and gave the right result")
 
 
 def _examine_host() -> Iterator[Finding]:
@@ -59,7 +59,25 @@ def _examine_host() -> Iterator[Finding]:
         yield Finding("C++ compiler", "failed", host.compiler_problem)
     else:
         yield Finding("C++ compiler", "ok", host.compiler)
-        yield _try_a_kernel()
+        yield _try_a_kernel("test kernel", "cpu")
+
+
+def _examine_cuda() -> Iterator[Finding]:
+    machine = _core.describe_cuda()
+    if machine.driver_problem:
+        yield Finding("CUDA driver", "note", machine.driver_problem)
+    else:
+        yield Finding("CUDA driver", "ok", machine.driver)
+    for index, device in enumerate(machine.devices):
+        yield Finding(f"CUDA device {index}", "ok", f"{device.name}, sm_{device.architecture}")
+    if machine.compiler_problem:
+        yield Finding("CUDA compiler", "note", machine.compiler_problem)
+        return
+    yield Finding("CUDA compiler", "ok", machine.compiler)
+    if machine.devices:
+        # The CPU's kernels work all the same.
+        tried = _try_a_kernel("CUDA kernel", "cuda")
+        yield tried._replace(state="note") if machine.devices[0].architecture < 80 else tried
 
 
 def _examine_torch() -> Finding:
@@ -70,7 +88,7 @@ def _examine_torch() -> Finding:
 
 
 def main() -> int:
-    findings = [*_examine_host(), _examine_torch()]
+    findings = [*_examine_host(), *_examine_cuda(), _examine_torch()]
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(no_wrap=True)

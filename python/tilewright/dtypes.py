@@ -22,6 +22,12 @@ def numpy_dtype(name: str) -> Any:
     return numpy.dtype(name)
 
 
+def torch_dtype(name: str) -> Any:
+    import torch
+
+    return getattr(torch, _LIBRARY_NAMES.get(name, name))
+
+
 def to_torch(array: Any) -> Any:
     """A tensor on the memory of a NumPy array, whose dtype may come from ml_dtypes."""
     import torch

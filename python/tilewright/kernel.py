@@ -82,7 +82,7 @@ def compile(
     """Makes a kernel of a T.prim_func. Native code is built at its first call.
 
     `out_idx` names the parameters that a call allocates and returns instead of taking. `target`
-    is "auto" (or "npuir"), "cpu" or "interpreter". `pass_configs` can switch off an Ascend
+    is "auto" (or "npuir"), "cpu", "cuda" or "interpreter". `pass_configs` can switch off an Ascend
     compiler's synchronisation or multi-buffering. TileLang's other options are accepted.
     """
     if not isinstance(func, _core.Program):

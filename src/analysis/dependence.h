@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/effects.h"
+#include "analysis/facts.h"
 
 namespace tilewright {
 
@@ -13,6 +14,10 @@ bool is_element_loop(const For& loop);
 /// Whether the iterations of an element loop may run in lock step, statement by statement, given
 /// that the lanes of one store land in order.
 bool is_independent(const For& loop);
+
+/// Whether the iterations of an element loop may run in any order: no cell that one of them writes
+/// is touched by another.
+bool is_order_free(const For& loop, const Facts& facts);
 
 /// Whether iteration i of `second` may run right after iteration i of `first`, instead of after
 /// them all. Both are element loops over the same variable and range.

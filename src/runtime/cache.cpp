@@ -33,6 +33,8 @@ constexpr double kListingsPerFill = 32;
 constexpr std::chrono::hours kAbandonedAfter{2};
 constexpr const char* kBuilds = "builds";
 
+std::string key_of(std::string_view recipe) { return sha256(recipe).substr(0, kKeyDigits); }
+
 std::string last_error() { return std::generic_category().message(errno); }
 
 std::string home() {
@@ -152,10 +154,12 @@ std::string KernelCache::problem() const {
 std::unique_ptr<Library> KernelCache::load(std::string_view recipe,
                                            const BuildLibrary& build) const {
   if (distrust_.empty()) {
-    const std::string key = sha256(recipe).substr(0, kKeyDigits);
+    const Path entry = folder_ / (key_of(recipe) + ".so");
     try {
-      if (auto library = find(key)) return library;
-      return add(key, build);
+      if (read(entry).empty()) {
+        write(entry, [&](const Path& scratch) { return read_file(build(scratch)); });
+      }
+      return std::make_unique<Library>(entry);
     } catch (const std::runtime_error&) {
       // The disk may be full, or forbid running code. A failure that is not the cache's recurs.
     }
@@ -163,29 +167,41 @@ std::unique_ptr<Library> KernelCache::load(std::string_view recipe,
   return build_uncached(build);
 }
 
-std::unique_ptr<Library> KernelCache::find(const std::string& key) const {
-  const Path path = folder_ / (key + ".so");
-  struct stat status {};
-  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || !is_private(status)) {
-    return nullptr;
+std::string KernelCache::fetch(std::string_view recipe,
+                               const std::function<std::string()>& build) const {
+  if (!distrust_.empty()) return build();
+  const Path entry = folder_ / (key_of(recipe) + ".cubin");
+  std::string contents = read(entry);
+  if (!contents.empty()) return contents;
+  contents = build();
+  try {
+    write(entry, [&](const Path&) { return contents; });
+  } catch (const std::system_error&) {  // The next process builds it again.
   }
-  const std::string entry = read_file(path);
-  if (entry.size() <= kChecksumDigits ||
-      !entry.ends_with(sha256(key + entry.substr(0, entry.size() - kChecksumDigits)))) {
-    return nullptr;
-  }
-  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
-  return std::make_unique<Library>(path);
+  return contents;
 }
 
-std::unique_ptr<Library> KernelCache::add(const std::string& key, const BuildLibrary& build) const {
+std::string KernelCache::read(const Path& entry) {
+  struct stat status {};
+  if (lstat(entry.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || !is_private(status)) {
+    return "";
+  }
+  const std::string stored = read_file(entry);
+  if (stored.size() <= kChecksumDigits) return "";
+  std::string contents = stored.substr(0, stored.size() - kChecksumDigits);
+  if (!stored.ends_with(sha256(entry.stem().string() + contents))) return "";
+  utimensat(AT_FDCWD, entry.c_str(), nullptr, 0);
+  return contents;
+}
+
+void KernelCache::write(const Path& entry,
+                        const std::function<std::string(const Path&)>& make) const {
   make_private_folders(folder_ / kBuilds);
   remove_abandoned(folder_ / kBuilds);
   const TemporaryFolder scratch(folder_ / kBuilds);
-  const std::string contents = read_file(build(scratch.path()));
+  const std::string key = entry.stem();
+  const std::string contents = make(scratch.path());
   write_file(scratch.path() / "entry", contents + sha256(key + contents));
-  fs::rename(scratch.path() / "entry", folder_ / (key + ".so"));
-  auto library = std::make_unique<Library>(folder_ / (key + ".so"));
 
   // Keys are as good as random, so processes share the work without keeping any count.
   const double limit = limit_bytes();
@@ -193,7 +209,8 @@ std::unique_ptr<Library> KernelCache::add(const std::string& key, const BuildLib
   if (draw * limit < kListingsPerFill * static_cast<double>(contents.size())) {
     evict(static_cast<std::uintmax_t>(limit));
   }
-  return library;
+  // Last, so that even an entry above the limit is there to be loaded.
+  fs::rename(scratch.path() / "entry", entry);
 }
 
 void KernelCache::evict(std::uintmax_t limit) const {
@@ -203,7 +220,7 @@ void KernelCache::evict(std::uintmax_t limit) const {
   for (const auto& [used, path] : entries) {
     std::error_code error;
     const std::uintmax_t size = fs::file_size(path, error);
-    if (error || path.extension() != ".so") continue;
+    if (error || (path.extension() != ".so" && path.extension() != ".cubin")) continue;
     total += size;
     if (total > limit) fs::remove(path, error);
   }

@@ -43,11 +43,15 @@ class KernelCache {
   /// its entry is missing or damaged, and elsewhere if the cache is of no use. Throws CompileError.
   [[nodiscard]] std::unique_ptr<Library> load(std::string_view recipe,
                                               const BuildLibrary& build) const;
+  /// The same for code that is not a shared library.
+  [[nodiscard]] std::string fetch(std::string_view recipe,
+                                  const std::function<std::string()>& build) const;
 
  private:
-  [[nodiscard]] std::unique_ptr<Library> find(const std::string& key) const;
-  [[nodiscard]] std::unique_ptr<Library> add(const std::string& key,
-                                             const BuildLibrary& build) const;
+  /// Empty if the entry is missing or damaged.
+  [[nodiscard]] static std::string read(const Path& entry);
+  /// `make` gets an empty folder, and returns the contents.
+  void write(const Path& entry, const std::function<std::string(const Path&)>& make) const;
   void evict(std::uintmax_t limit) const;
 
   Path folder_;

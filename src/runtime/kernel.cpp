@@ -9,17 +9,21 @@ namespace tilewright {
 namespace {
 
 const Backend& backend_of(Target target) {
+  if (target == Target::cuda) return kCudaBackend;
   return target == Target::interpreter ? kInterpreterBackend : kCpuBackend;
 }
+
+bool takes_cuda(Target target) { return target == Target::automatic || target == Target::cuda; }
 
 }  // namespace
 
 Target parse_target(std::string_view name) {
   if (name == "auto" || name == "npuir") return Target::automatic;
   if (name == "cpu") return Target::cpu;
+  if (name == "cuda") return Target::cuda;
   if (name == "interpreter") return Target::interpreter;
   throw ValueError(
-      cat("unknown target '", name, "'; the targets are auto, npuir, cpu and interpreter"));
+      cat("unknown target '", name, "'; the targets are auto, npuir, cpu, cuda and interpreter"));
 }
 
 struct Kernel::State : Dispatcher {
@@ -27,8 +31,9 @@ struct Kernel::State : Dispatcher {
 };
 
 Kernel::Kernel(Program program, const CompileOptions& options)
-    : state_(
-          std::make_shared<State>(std::move(program), options.out_idx, backend_of(options.target))),
+    : state_(std::make_shared<State>(std::move(program), options.out_idx,
+                                     backend_of(options.target), Proofs::kWorthwhileBytes,
+                                     takes_cuda(options.target) ? &kCudaBackend : nullptr)),
       target_(options.target) {}
 
 std::vector<Tensor> Kernel::run(std::span<const Argument> arguments) const {

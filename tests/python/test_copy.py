@@ -170,7 +170,7 @@ def test_iterations_of_a_parallel_loop_can_share_a_scratch_tile(target, rng):
     assert_equal(b, expected)
 
 
-def test_a_flat_index_can_pass_two_to_the_31(target):
+def test_a_flat_index_can_pass_two_to_the_31(host_target):
     rows, columns = 3, 2**30 + 5
 
     @T.prim_func
@@ -181,18 +181,18 @@ def test_a_flat_index_can_pass_two_to_the_31(target):
     # Pages that are never touched take no memory.
     a = np.frombuffer(mmap.mmap(-1, rows * columns), "int8").reshape(rows, columns)
     a[2, -20] = 5
-    assert_equal(tw.compile(far, out_idx=1, target=target)(a, 2), [5] + [0] * 18 + [7])
+    assert_equal(tw.compile(far, out_idx=1, target=host_target)(a, 2), [5] + [0] * 18 + [7])
     assert a[2, -1] == 7
 
 
-def test_print_shows_scalars_and_slices(target, capfd):
+def test_print_shows_scalars_and_slices(host_target, capfd):
     @T.prim_func
     def show(A: T.Tensor((2, 3), "int32")):
         T.print(A[1, 0:2], msg="部分")
         T.print(A[0, 1] + 1000, "sum")
         T.print(A[0, 2], hex=True)
 
-    tw.compile(show, target=target)(np.array([[1, 234, 255], [4321, 8765, 999]], "int32"))
+    tw.compile(show, target=host_target)(np.array([[1, 234, 255], [4321, 8765, 999]], "int32"))
     text = capfd.readouterr().out
     assert all(part in text.lower() for part in ["部分", "4321", "8765", "sum", "1234", "ff"])
     assert "999" not in text

@@ -65,6 +65,9 @@ Schedules for_gpu(Strategy strategy, const Operation& operation, const Architect
     const Schedule like{.strategy = strategy, .stages = stages, .swizzle = {8, 0}};
     add_tiles(all, like, has_few_rows(strategy) ? Sizes{16, 32} : Sizes{64, 128}, {64, 128},
               {64 / bytes, 128 / bytes});
+    // Eight warps, each with 64 x 64 sums.
+    if (!has_few_rows(strategy) && bytes < 4)
+      add_tiles(all, like, {128}, {256}, {64 / bytes, 128 / bytes});
   }
   std::erase_if(all, [&](const Schedule& schedule) {
     const auto [m, n, k] = schedule.outer;

@@ -12,6 +12,7 @@
 #include "ir/text.h"
 #include "library/gemm/kinds.h"
 #include "library/gemm/problem_text.h"
+#include "runtime/cuda_driver.h"
 #include "runtime/fork.h"
 #include "runtime/parallel.h"
 
@@ -33,6 +34,7 @@ struct Snapshot {
 struct Key {
   Problem problem;
   ops::Format packed;
+  int device;
   int threads;
 
   friend bool operator==(const Key&, const Key&) = default;
@@ -84,11 +86,11 @@ std::shared_ptr<const Snapshot> current_snapshot() {
 }
 
 /// Only a schedule that is safe to run can come of the file, whatever it says.
-std::optional<Schedule> schedule_named(const Problem& problem, const std::string& wanted) {
+std::optional<Schedule> schedule_named(const Problem& problem, const std::string& wanted, const Architecture& target) {
   const Operation plain = parse_problem(to_string(problem))->operation;
   const std::optional<Schedule> schedule = parse_schedule(plain, wanted);
   const bool usable =
-      schedule && admits(this_cpu(), {plain, *schedule}) && suits(*schedule, problem);
+      schedule && admits(target, {plain, *schedule}) && suits(*schedule, problem);
   return usable ? schedule : std::nullopt;
 }
 
@@ -99,6 +101,21 @@ Architecture this_cpu() {
   thread_local Architecture cpu;
   if (cpu.name.empty() || cpu.matrix_cores != available_threads()) cpu = find_architecture("cpu");
   return cpu;
+}
+
+Architecture architecture_of(int device) {
+  if (device == kCpu) return this_cpu();
+  const cuda::Gpu gpu = cuda::Session({device}).gpu();
+  Architecture nearest = find_architecture(gpu.architecture == 90 ? "h100" : "a100");
+  nearest.matrix_cores = nearest.vector_cores = gpu.multiprocessors;
+  nearest.matrix_buffer = nearest.vector_buffer = gpu.shared_bytes;
+  return nearest;
+}
+
+std::string machine_of(int device) {
+  if (device == kCpu) return tune::this_machine();
+  const cuda::Session session({device});
+  return cat(session.device_name(), "; multiprocessors=", session.gpu().multiprocessors);
 }
 
 ops::Format format_of(const Matrix& matrix) {
@@ -125,8 +142,8 @@ Problem representative(Problem problem) {
   return problem;
 }
 
-tune::WinnerKey winner_key(const Problem& problem) {
-  return {to_string(representative(problem)), kContent};
+tune::WinnerKey winner_key(const Problem& problem, int device) {
+  return {to_string(representative(problem)), kContent, machine_of(device)};
 }
 
 std::string winner_name(const Problem& problem, const Schedule& schedule) {
@@ -140,28 +157,29 @@ std::vector<Selection> stored_winners() {
   for (const auto& [key, winner] : snapshot->names) {
     const std::optional<Problem> problem = parse_problem(key.problem);
     if (!problem || key.machine != machine) continue;
-    if (const auto schedule = schedule_named(*problem, winner)) {
+    if (const auto schedule = schedule_named(*problem, winner, this_cpu())) {
       all.push_back({*problem, *schedule, true});
     }
   }
   return all;
 }
 
-Selection select(const Problem& problem) {
+Selection select(const Problem& problem, int device) {
+  const Architecture target = architecture_of(device);
   const Problem typical = representative(problem);
   const std::shared_ptr<const Snapshot> snapshot = current_snapshot();
   const auto& names = snapshot->names;
-  if (const auto found = names.empty() ? names.end() : names.find(winner_key(problem));
+  if (const auto found = names.empty() ? names.end() : names.find(winner_key(problem, device));
       found != names.end()) {
-    if (const auto schedule = schedule_named(typical, found->second)) {
+    if (const auto schedule = schedule_named(typical, found->second, target)) {
       return {problem, *schedule, true};
     }
   }
-  return {problem, choose(typical, this_cpu())};
+  return {problem, choose(typical, target)};
 }
 
-SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed) {
-  const Key key{representative(problem), packed, available_threads()};
+SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed, int device) {
+  const Key key{representative(problem), packed, device, available_threads()};
   {
     const auto lock = brief_lock();
     const auto found = memory().table.find(key);
@@ -169,21 +187,25 @@ SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed) 
   }
   const Operation& operation = problem.operation;
   if (operation.b.order == Order::packed) check_format("argument 'b'", packed, operation.b.dtype);
-  const Selection selection = select(problem);
+  const Selection selection = select(problem, device);
   const Entry entry{operation, selection.schedule};
-  const SelectedKernel selected{entry, &kernel(entry, this_cpu())};
+  const SelectedKernel selected{entry, &kernel(entry, architecture_of(device))};
   const auto lock = brief_lock();
   if (memory().table.size() >= kMostRemembered) memory().table.clear();
   memory().table.emplace(key, Remembered{selected, selection.tuned, memory().table.size()});
   return selected;
 }
 
-std::vector<Selection> remembered_selections() {
+std::vector<Selection> remembered_selections(int device) {
   const auto lock = brief_lock();
-  std::vector<Selection> all(memory().table.size());
+  std::map<std::size_t, Selection> ranked;
   for (const auto& [key, value] : memory().table) {
-    all[value.rank] = {key.problem, value.selected.entry.schedule, value.tuned};
+    if (key.device != device) continue;
+    ranked[value.rank] = {key.problem, value.selected.entry.schedule, value.tuned};
   }
+  std::vector<Selection> all;
+  all.reserve(ranked.size());
+  for (const auto& entry : ranked) all.push_back(entry.second);
   return all;
 }
 

@@ -13,6 +13,15 @@ namespace tilewright::gemm {
 /// The CPU, with the threads that a call would have now.
 Architecture this_cpu();
 
+/// Where a function takes a `device`, it is the number of a CUDA device, or this.
+inline constexpr int kCpu = -1;
+inline int device_of(const TensorView& view) {
+  return view.device == Device::cuda ? view.queue.device : kCpu;
+}
+Architecture architecture_of(int device);
+/// What stored winners call it.
+std::string machine_of(int device);
+
 /// The format in which this CPU reads matrices of a blocked order.
 ops::Format format_of(const Matrix& matrix);
 /// Throws ValueError unless `format` is that one.
@@ -23,7 +32,7 @@ void check_format(std::string_view subject, const ops::Format& format, DType dty
 Problem representative(Problem problem);
 
 /// On this machine. Problems that differ only in their vectors share a winner.
-tune::WinnerKey winner_key(const Problem& problem);
+tune::WinnerKey winner_key(const Problem& problem, int device = kCpu);
 /// What the store calls a schedule of a problem.
 std::string winner_name(const Problem& problem, const Schedule& schedule);
 
@@ -38,7 +47,7 @@ struct Selection {
 std::vector<Selection> stored_winners();
 
 /// Looks at the store's file anew.
-Selection select(const Problem& problem);
+Selection select(const Problem& problem, int device = kCpu);
 
 struct SelectedKernel {
   Entry entry;
@@ -47,10 +56,11 @@ struct SelectedKernel {
 
 /// `select`, remembered for the latest few thousand problems. `packed` is the format of an operand
 /// in the order of that name, which is checked.
-SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed = {});
+SelectedKernel select_kernel(const Problem& problem, const ops::Format& packed = {},
+                             int device = kCpu);
 
-/// What `select_kernel` remembers, the earliest first.
-std::vector<Selection> remembered_selections();
+/// What `select_kernel` remembers of a device, the earliest first.
+std::vector<Selection> remembered_selections(int device = kCpu);
 /// Makes it look at the store again.
 void forget_selections();
 

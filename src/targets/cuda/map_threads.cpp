@@ -7,6 +7,7 @@
 #include <bit>
 #include <numeric>
 
+#include "analysis/footprint.h"
 #include "analysis/lanes.h"
 #include "ir/tile_ops.h"
 #include "targets/cuda/alignment.h"
@@ -89,7 +90,7 @@ class Inference {
         barred.insert(a.buffer);
       }
       barred.insert(gemm.node->inputs[1].buffer);
-      if (!is_whole_matrix(c) || compute_type(c.buffer->dtype) != c.buffer->dtype) {
+      if (!may_add_to_all_of(c) || compute_type(c.buffer->dtype) != c.buffer->dtype) {
         barred.insert(c.buffer);
       }
       for (const Buffer& tile : {a.buffer, c.buffer}) {
@@ -109,6 +110,37 @@ class Inference {
       for (const Survey::Use* use : its_uses) fits = fits && admit(*use, candidate);
       if (fits) set_lifetime(tile, candidates_.emplace(tile, candidate).first->second);
     }
+  }
+
+  /// Sums in registers are updated as a whole. Where a gemm writes only a corner of its tile, that
+  /// is right if nothing ever reads the rest.
+  [[nodiscard]] bool may_add_to_all_of(const Region& sums) const {
+    Region whole = sums;
+    for (Axis& axis : whole.axes) axis.extent = sums.buffer->shape[axis.dim];
+    if (!is_whole_matrix(whole)) return false;
+    if (same(whole, sums)) return true;
+    const Exprs extents = sums.extents();
+    for (const Survey::Loop& loop : survey_.loops) {
+      // What one iteration leaves outside its corner may lie inside that of the next.
+      const auto changes = [&](const Expr& extent) {
+        return varies_with(extent, {}, loop.defines);
+      };
+      if (std::ranges::any_of(extents, changes) && loop.exposed.contains(sums.buffer)) return false;
+    }
+    const auto stays_inside = [&](const Exprs& ends, const Facts& facts) {
+      return facts.proves(ends[0] <= extents[0] && ends[1] <= extents[1]);
+    };
+    bool inside = std::ranges::all_of(survey_.uses, [&](const Survey::Use& use) {
+      return use.writes || !(use.buffer == sums.buffer) ||
+             stays_inside({use.indices[0] + 1, use.indices[1] + 1}, use.facts);
+    });
+    for (const Survey::Gemm& gemm : survey_.gemms) {
+      for_each_read(*gemm.node, [&](const Region& read) {
+        inside = inside && (!(read.buffer == sums.buffer) ||
+                            stays_inside(Box::around(read).high, gemm.facts));
+      });
+    }
+    return inside;
   }
 
   [[nodiscard]] bool is_transient(const std::vector<const Survey::Use*>& uses, int dim) const {

@@ -51,7 +51,9 @@ DType factor_type(const TileOp& gemm, int operand) {
 Warps balanced_warps(const TileOp& gemm, int threads) {
   constexpr std::int64_t kUnknownExtent = 256;
   const auto pieces = [&](int axis, int warps) {
-    const std::int64_t extent = gemm.output.axes[axis].extent.as_int().value_or(kUnknownExtent);
+    const Axis& along = gemm.output.axes[axis];
+    const std::int64_t extent = along.extent.as_int().value_or(
+        gemm.output.buffer->shape[along.dim].as_int().value_or(kUnknownExtent));
     return (extent + kPiece * warps - 1) / (kPiece * warps);
   };
   const auto cost = [&](const Warps& warps) {

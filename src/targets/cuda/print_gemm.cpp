@@ -134,7 +134,8 @@ class GemmPrinter {
 }  // namespace
 
 void print_gemm(const TileOp& op, SourceWriter& out, ExprPrinter& exprs) {
-  out.braced("", [&] { GemmPrinter(op, out, exprs).print(); });
+  const Exprs extents = op.output.extents();
+  exprs.when(extents[0] > 0 && extents[1] > 0, [&] { GemmPrinter(op, out, exprs).print(); });
 }
 
 }  // namespace tilewright::cuda

@@ -78,8 +78,9 @@ void Survey::list(const Block& block, const Facts& facts, const Path& path, bool
                   const Mapping& mapping) {
   for (const Stmt& stmt : block) {
     const int number = statements_++;
-    for (Access& access : own_accesses(stmt)) uses.push_back({std::move(access), path, number});
-    if (const auto* op = stmt.as<TileOp>()) gemms.push_back({op, path, number});
+    for (Access& access : own_accesses(stmt))
+      uses.push_back({std::move(access), path, number, facts});
+    if (const auto* op = stmt.as<TileOp>()) gemms.push_back({op, path, number, facts});
     if (stmt.as<Scope>() != nullptr) fetched.merge(Effects(stmt).writes);
 
     bool leaf = in_leaf || !mapping.is_collective(stmt);
@@ -95,7 +96,9 @@ void Survey::list(const Block& block, const Facts& facts, const Path& path, bool
                                   most > kLargestBound ? 0 : std::max<std::int64_t>(most, 1),
                                   mapping.dealt.contains(loop->var),
                                   {},
+                                  {},
                                   number});
+      listed.defines = Effects(stmt).defines;
       for (const auto& entry : footprint(loop->body, facts.inside(stmt)).exposed) {
         listed.exposed.insert(entry.first);
       }

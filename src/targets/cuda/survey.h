@@ -22,8 +22,9 @@ struct Survey {
     /// Of its stop; zero if none is known.
     std::int64_t bound;
     bool dealt;
-    /// The buffers that an iteration may read before it writes them.
+    /// The buffers that an iteration may read before it writes them, and the variables it binds.
     std::set<Buffer> exposed;
+    ExprSet defines;
     /// The numbers of its first statement and of the one after its last.
     int begin;
     int end;
@@ -33,12 +34,14 @@ struct Survey {
   struct Use : Access {
     Path path;
     int statement;
+    Facts facts;
   };
 
   struct Gemm {
     const TileOp* node;
     Path path;
     int statement;
+    Facts facts;
   };
 
   struct Leaf {

@@ -32,7 +32,8 @@ void Checks::dtype(std::string_view name, const TensorView& view,
     throw TypeError(cat(about(name), " must have dtype ", alternatives(allowed), ", not ",
                         tilewright::name(view.dtype)));
   }
-  if (view.device != Device::cpu) throw ValueError(about(name) + " must be on the CPU");
+  if (view.device == Device::other)
+    throw ValueError(about(name) + " must be on the CPU or a CUDA device");
 }
 
 void Checks::factors(const MatrixView& a, const MatrixView& b, std::string_view a_name,

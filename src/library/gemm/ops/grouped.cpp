@@ -3,6 +3,7 @@
 #include "ir/text.h"
 #include "library/gemm/ops/checks.h"
 #include "library/gemm/ops/product.h"
+#include "tilewright/cuda.h"
 
 namespace tilewright::ops {
 namespace {
@@ -14,6 +15,7 @@ constexpr DType kOffsets[] = {DType::int32, DType::int64};
 std::vector<std::int64_t> checked_ends(const TensorView& offsets, std::int64_t rows) {
   kGrouped.dtype("offsets", offsets, kOffsets);
   kGrouped.rank("offsets", offsets, 1, 1, "a vector");
+  if (offsets.device == Device::cuda) return checked_ends(cuda::to_host(offsets), rows);
   std::vector<std::int64_t> ends(offsets.shape[0]);
   const std::int64_t step = offsets.strides[0] * size_of(offsets.dtype);
   for (std::int64_t i = 0, last = 0; i < std::ssize(ends); last = ends[i++]) {
@@ -61,11 +63,17 @@ Tensor grouped_matmul(const MatrixView& a, const MatrixView& b, const TensorView
   const std::array shape{a.tensor.shape[0], b.tensor.shape[2]};
   const std::int64_t groups = b.tensor.shape[0];
   kGrouped.length("offsets", offsets, groups, "matrix of 'b' and no leading zero");
-  // The kernel reads this copy, so one serves every dtype and stride.
-  std::vector<std::int64_t> ends = checked_ends(offsets, shape[0]);
-  const TensorView checked = TensorView::dense(ends.data(), DType::int64, {&groups, 1});
+  kGrouped.dtype("offsets", offsets, kOffsets);
+  // On a CPU the kernel reads a copy, so one serves every dtype and stride. Checking offsets on a
+  // device would mean waiting for it, so there the kernel clamps them.
+  std::vector<std::int64_t> ends;
+  TensorView checked = offsets;
+  if (offsets.device == Device::cpu) {
+    ends = checked_ends(offsets, shape[0]);
+    checked = TensorView::dense(ends.data(), DType::int64, {&groups, 1});
+  }
 
-  Tensor out(shape, result_type(a.tensor.dtype), groups == 0);
+  Tensor out(shape, result_type(a.tensor.dtype), groups == 0, a.tensor);
   if (groups == 0) return out;
   Product product{.a = Stack(a),
                   .b = Stack(b),
@@ -94,7 +102,7 @@ std::vector<Tensor> grouped_matmul(std::span<const MatrixView> a, std::span<cons
     kGrouped.rank(b_name, b[i].tensor, 2, 2, "a matrix");
     kGrouped.inner_sizes(a[i].tensor, b[i].tensor, a_name, b_name);
     const Tensor& out = outs.emplace_back(std::array{a[i].tensor.shape[0], b[i].tensor.shape[1]},
-                                          result_type(a[i].tensor.dtype), false);
+                                          result_type(a[i].tensor.dtype), false, a[i].tensor);
     products.push_back({Stack(a[i]), Stack(b[i]), Stack(out), gemm::Form::grouped_free});
   }
   run_free_shapes(std::move(products));
@@ -110,7 +118,7 @@ Tensor grouped_outer(const TensorView& a, const TensorView& c, const TensorView&
   const std::vector<std::int64_t> ends = checked_ends(offsets, a.shape[0]);
 
   Tensor out(std::array<std::int64_t, 3>{std::ssize(ends), a.shape[1], c.shape[1]},
-             result_type(a.dtype), false);
+             result_type(a.dtype), false, a);
   std::vector<Product> products;
   for (std::int64_t i = 0, first = 0; i < std::ssize(ends); first = ends[i++]) {
     products.push_back({Stack(transposed(some_rows(a, first, ends[i]))),

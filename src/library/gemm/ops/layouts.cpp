@@ -93,7 +93,7 @@ Packed pack(const TensorView& b, Order order) {
   const Stack from = whole_stack(b);
   const gemm::Matrix matrix{b.dtype, order};
   const std::int64_t each = stored_size(matrix, from.rows(), from.columns());
-  Packed packed{Tensor::zeros({saturating_mul(from.count(), each)}, b.dtype),
+  Packed packed{Tensor(std::array{saturating_mul(from.count(), each)}, b.dtype, true, b),
                 {shape_of(b).begin(), shape_of(b).end()},
                 gemm::format_of(matrix)};
   convert(from, whole_stack(packed));
@@ -105,7 +105,7 @@ Tensor unpack(const MatrixView& packed) {
   if (!packed.format) throw TypeError(kUnpack.about("packed") + " must be a result of pack");
   kUnpack.dtype("packed", packed.tensor, kInputs);
   gemm::check_format(kUnpack.about("packed"), *packed.format, packed.tensor.dtype);
-  Tensor out(shape_of(packed.tensor), packed.tensor.dtype, false);
+  Tensor out(shape_of(packed.tensor), packed.tensor.dtype, false, packed.tensor);
   convert(whole_stack(packed), whole_stack(out));
   return out;
 }

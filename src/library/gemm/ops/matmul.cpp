@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/text.h"
+#include "library/copy_tensor.h"
 #include "library/gemm/ops/checks.h"
 #include "library/gemm/ops/product.h"
 #include "runtime/views.h"
@@ -188,7 +189,7 @@ Activation parse_activation(std::string_view name) {
 
 Tensor matmul(const MatrixView& a, const MatrixView& b, const MatmulOptions& options) {
   const TensorView result = checked_result(a, b, options);
-  Tensor out(shape_of(result), result.dtype, false);
+  Tensor out(shape_of(result), result.dtype, false, a.tensor);
   multiply(a, b, out, options);
   return out;
 }
@@ -205,7 +206,7 @@ void matmul(const MatrixView& a, const MatrixView& b, const TensorView& out,
   if (overlaps_itself(out)) throw ValueError(kMatmul.about("out") + " has elements that overlap");
   // One call must not overwrite what a later one reads.
   if (reads_from(a, out) || reads_from(b, out) || (options.bias && overlaps(*options.bias, out))) {
-    return copy_elements(matmul(a, b, options), out);
+    return copy_tensor(matmul(a, b, options), out);
   }
   multiply(a, b, out, options);
 }
@@ -226,7 +227,7 @@ Tensor quant_matmul(const MatrixView& a, const MatrixView& b, const TensorView& 
   kQuant.length("scale", scale, shape[1], "column of 'b'");
   kQuant.length("per_token_scale", per_token_scale, shape[0], "row of 'a'");
 
-  Tensor out(shape, out_dtype, false);
+  Tensor out(shape, out_dtype, false, a.tensor);
   Product{.a = Stack(a),
           .b = Stack(b),
           .out = Stack(out),

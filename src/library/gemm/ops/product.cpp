@@ -112,7 +112,7 @@ gemm::Problem Product::problem() const {
 }
 
 gemm::SelectedKernel Product::select() const {
-  return gemm::select_kernel(problem(), b.format().value_or(Format{}));
+  return gemm::select_kernel(problem(), b.format().value_or(Format{}), out.device());
 }
 
 void Product::run(const gemm::SelectedKernel& selected) const {
@@ -140,7 +140,7 @@ void run_all(std::span<const Product> products, std::span<const gemm::SelectedKe
   double dealt = 0;
   for (std::size_t i = 0; i < products.size(); ++i) {
     const double own = cycles(products[i]);
-    if (own > largest_dealt && own >= kParallelCycles) {
+    if (products[i].out.device() != gemm::kCpu || (own > largest_dealt && own >= kParallelCycles)) {
       products[i].run(kernels[i]);
     } else {
       small.push_back(i);

@@ -24,6 +24,7 @@ class Stack {
   [[nodiscard]] std::int64_t count() const { return view_.shape[0]; }
   [[nodiscard]] std::int64_t rows() const { return view_.shape[1]; }
   [[nodiscard]] std::int64_t columns() const { return view_.shape[2]; }
+  [[nodiscard]] int device() const { return gemm::device_of(view_); }
   [[nodiscard]] DType dtype() const { return view_.dtype; }
   [[nodiscard]] const std::optional<Format>& format() const { return format_; }
   /// Its blocked order, or else the one along which its elements lie closer together.
@@ -59,8 +60,8 @@ struct Product {
   void run() const;
 };
 
-/// Runs products with separate outputs, each on the kernel in its place. Small ones are dealt to
-/// the threads whole, which saves gathering a team for each.
+/// Runs products with separate outputs, each on the kernel in its place. On a CPU, small ones are
+/// dealt to the threads whole, which saves gathering a team for each.
 void run_all(std::span<const Product> products, std::span<const gemm::SelectedKernel> kernels);
 
 /// What a product of two matrices of this dtype gives by default.

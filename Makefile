@@ -13,7 +13,8 @@ from_pyproject = $$($(VENV)/bin/python -c \
 	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']$(1))")
 CXX_FILES = $(shell find benchmarks examples include python src tests tiles -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test bench lint format build build-tests clean
+.PHONY: demo test bench lint format build build-tests clean \
+	gpu-check gpu-build gpu-test-native gpu-test-python gpu-sanitize gpu-bench
 
 demo: build
 	$(VENV)/bin/tilewright demo
@@ -28,6 +29,36 @@ test: build-tests
 
 bench: $(VENV)/.dev build
 	$(VENV)/bin/python benchmarks/run.py $(CASES)
+
+# On a machine with a GPU; see docs/cuda.md. These install nothing, and each can run alone.
+GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/python),$(abspath $(VENV))/bin/python,$(PYTHON))
+ON_GPU = TILEWRIGHT_TEST_CUDA=device PYTHONPATH=$(CURDIR)/python timeout
+GPU_TESTS = $(BUILD)/gpu/tests/cuda_tests
+
+gpu-check:
+	$(MAKE) gpu-build
+	$(MAKE) --keep-going -j1 gpu-test-native gpu-test-python gpu-sanitize gpu-bench
+
+gpu-build:
+	cmake -S . -B $(BUILD)/gpu --log-level=WARNING -DTILEWRIGHT_PYTHON=ON -DTILEWRIGHT_TESTS=ON \
+	  -DPython_EXECUTABLE="$$(command -v $(GPU_PYTHON))"
+	cmake --build $(BUILD)/gpu --parallel $(JOBS) --target _core cuda_tests
+
+gpu-test-native:
+	TILEWRIGHT_SEEDS=300 $(ON_GPU) 590 $(GPU_TESTS)
+
+gpu-test-python:
+	$(ON_GPU) 590 $(GPU_PYTHON) -m pytest --quiet -k cuda
+
+gpu-sanitize:
+	for tool in memcheck racecheck synccheck; do \
+	  $(ON_GPU) 195 compute-sanitizer --tool $$tool --error-exitcode 1 $(GPU_PYTHON) -m pytest \
+	    --quiet tests/python/test_cuda.py -k "not machine_code and not driver and not signals" \
+	    || exit; \
+	done
+
+gpu-bench:
+	$(ON_GPU) 590 $(GPU_PYTHON) benchmarks/gpu.py $(CASES)
 
 lint: build-tests
 	clang-format --dry-run --Werror $(CXX_FILES)

@@ -45,6 +45,16 @@ target_compile_definitions(
 
 add_suite(cuda_tests cuda)
 target_link_libraries(cuda_tests PRIVATE cuda_harness)
+# NVIDIA's wheels, which the `dev` extra installs, bring NVRTC and the disassembler.
+set(python python3)
+if(Python_EXECUTABLE)
+  set(python ${Python_EXECUTABLE})
+endif()
+execute_process(COMMAND ${python} -c "import sysconfig; print(sysconfig.get_path('purelib'))"
+                OUTPUT_VARIABLE site_packages OUTPUT_STRIP_TRAILING_WHITESPACE)
+set_source_files_properties(
+  cuda/machine_code.cpp PROPERTIES COMPILE_DEFINITIONS
+                                   "NVIDIA_WHEELS=\"${site_packages}/nvidia/cu13\"")
 add_test(NAME cuda COMMAND cuda_tests)
 
 # The tiles are tested as kernels use them: with the flags of src/targets/cpu, once for each

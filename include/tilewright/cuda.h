@@ -24,9 +24,9 @@ Tensor to_host(const TensorView& view);
 /// The time that the device takes for what `enqueue` puts in the queue.
 double elapsed_seconds(const CudaQueue& queue, const std::function<void()>& enqueue);
 
-/// The machine code of `kernel.source(Target::cuda)` for an architecture such as 90. It needs NVRTC
-/// but no device.
-std::string cubin(const Kernel& kernel, int architecture);
+/// The machine code of a kernel's source for an architecture such as 90, from the kernel cache or
+/// else from NVRTC. It needs no device. Throws CompileError.
+std::string cubin(const std::string& source, int architecture);
 
 /// One more place to look for NVRTC.
 void add_library_folder(const std::string& folder);

@@ -128,6 +128,9 @@ std::vector<Schedule> schedules(const Operation& operation, const Architecture& 
 
 // Choosing.
 
+/// Where a function takes a `device`, it is the number of a CUDA device, or this.
+inline constexpr int kCpu = -1;
+
 /// False where the workspace would grow with m x n. Any schedule gives the right result.
 bool suits(const Schedule& schedule, const Problem& problem);
 

@@ -44,15 +44,18 @@ std::vector<KernelFamily> usual_kernels(const KernelFilter& filter, const Archit
 struct GemmJob {
   gemm::Problem problem;
   std::vector<gemm::Schedule> schedules;
+  int device = gemm::kCpu;
 };
 
 /// The `usual_kernels` at each size. Grouped kinds have `groups` groups. Throws ValueError for a
 /// size below 1 or above 2^32 - 1, or for groups outside 1 to 65535.
 std::vector<GemmJob> jobs_for_sizes(const KernelFilter& filter, const Architecture& target,
-                                    std::span<const gemm::Extents> sizes, std::int64_t groups);
+                                    std::span<const gemm::Extents> sizes, std::int64_t groups,
+                                    int device = gemm::kCpu);
 
-/// The products that tilewright::ops has run in this process, each with its schedules that match.
-std::vector<GemmJob> jobs_for_calls(const KernelFilter& filter);
+/// The products that tilewright::ops has run on a device in this process, each with its
+/// schedules that match.
+std::vector<GemmJob> jobs_for_calls(const KernelFilter& filter, int device = gemm::kCpu);
 
 struct GemmTrial {
   gemm::Schedule schedule;
@@ -86,7 +89,7 @@ struct GemmReport {
   [[nodiscard]] double gflops(const GemmTrial& trial) const;
 };
 
-/// Verifies and times kernels on the CPU, and stores each job's winner.
+/// Verifies and times kernels on each job's device, and stores each job's winner.
 ///
 /// Each timing goes into a journal, from which a later tuner of the same problem goes on. The
 /// journals are removed once `tune_next` has come to the end.

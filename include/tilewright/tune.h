@@ -24,6 +24,8 @@ struct Trial {
   std::function<void()> run;
   /// Optional: puts back what a call overwrites. It precedes each call and is not timed.
   std::function<void()> reset = {};
+  /// Optional: takes the place of `run` where a device keeps the time. Returns milliseconds a call.
+  std::function<double()> time = {};
 };
 
 /// A std::exception from any of its functions skips the candidate, with `what()` as the reason.

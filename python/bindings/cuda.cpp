@@ -87,11 +87,11 @@ void bind_cuda(nb::module_& module) {
   module.def("add_cuda_library_folder", [](const nb::bytes& folder) {
     cuda::add_library_folder({folder.c_str(), folder.size()});
   });
-  module.def("cubin", [](const Kernel& kernel, int architecture) {
+  module.def("cubin", [](const std::string& source, int architecture) {
     std::string code;
     {
       const WithoutGil released;
-      code = cuda::cubin(kernel, architecture);
+      code = cuda::cubin(source, architecture);
     }
     return nb::bytes(code.data(), code.size());
   });

@@ -8,19 +8,21 @@
 
 #include "bindings.h"
 #include "gil.h"
+#include "library/gemm/selection.h"
 
 namespace tilewright::python {
 namespace {
 
 using namespace tune;
 
-std::vector<GemmJob> sized_jobs(const KernelFilter& filter, const std::string& target,
+std::vector<GemmJob> sized_jobs(const KernelFilter& filter, const std::optional<std::string>& chip,
                                 const std::vector<std::array<std::int64_t, 3>>& sizes,
-                                std::int64_t groups) {
+                                std::int64_t groups, int device) {
   std::vector<gemm::Extents> extents;
   extents.reserve(sizes.size());
   for (const auto& [m, n, k] : sizes) extents.push_back({m, n, k});
-  return jobs_for_sizes(filter, find_architecture(target), extents, groups);
+  return jobs_for_sizes(filter, chip ? find_architecture(*chip) : gemm::architecture_of(device),
+                        extents, groups, device);
 }
 
 /// The name of each kind that has a match, with the number of its kernels.
@@ -68,7 +70,8 @@ void bind_gemm_tools(nb::module_& module) {
   nb::class_<GemmJob>(module, "GemmJob").def_prop_ro("title", [](const GemmJob& self) {
     return GemmReport{self.problem}.title();
   });
-  module.def("jobs_for_sizes", sized_jobs);
+  module.def("jobs_for_sizes", sized_jobs, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+             nb::arg());
   module.def("jobs_for_calls", jobs_for_calls);
   nb::class_<GemmTrial>(module, "GemmTrial")
       .def_ro("name", &GemmTrial::name)
@@ -90,7 +93,7 @@ void bind_gemm_tools(nb::module_& module) {
   module.def("to_csv", [](const std::vector<GemmReport>& reports, const std::string& device) {
     return to_csv(reports, device);
   });
-  module.def("this_machine", this_machine);
+  module.def("machine_of", gemm::machine_of);
   module.def("winners_path", WinnerStore::default_path);
 
   nb::class_<GeneratedLibrary>(module, "GeneratedLibrary")

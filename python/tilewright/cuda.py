@@ -15,9 +15,9 @@ def synchronize(device: int = 0) -> None:
     _core.cuda_synchronize(device)
 
 
-def cubin(kernel: _core.Kernel, architecture: int = 90) -> bytes:
-    """The machine code of `kernel.get_kernel_source("cuda")`. It needs NVRTC, but no device."""
-    return _core.cubin(kernel, architecture)
+def cubin(source: str, architecture: int = 90) -> bytes:
+    """The machine code of what `get_kernel_source("cuda")` gives. It needs NVRTC, but no GPU."""
+    return _core.cubin(source, architecture)
 
 
 def _stream(device: int) -> int:

@@ -19,6 +19,7 @@ from tilewright.check_commands import ascend_chip
 from tilewright.compat.scripts import run_program
 
 _DEFAULT_SIZES = {"m": 256, "n": 512, "k": 1024}
+_CPU = -1
 _DEFAULT_GROUPS = 128
 _SECONDS_FOR_A_SIZE = 40
 _MOST_SIZES = 10_000
@@ -44,7 +45,7 @@ def _kernels(options: argparse.Namespace) -> int:
     return 0
 
 
-def _jobs_for_sizes(options: argparse.Namespace) -> tuple[list[_core.GemmJob], int]:
+def _jobs_for_sizes(options: argparse.Namespace, device: int) -> tuple[list[_core.GemmJob], int]:
     """Also the number of sizes."""
     lists = [getattr(options, name) or [usual] for name, usual in _DEFAULT_SIZES.items()]
     if math.prod(map(len, lists)) > _MOST_SIZES:
@@ -53,16 +54,17 @@ def _jobs_for_sizes(options: argparse.Namespace) -> tuple[list[_core.GemmJob], i
     if options.group_count is not None and not options.kernels:
         options.kernels = ["02_grouped_matmul_slice_m"]
     groups = _DEFAULT_GROUPS if options.group_count is None else options.group_count
-    return _core.jobs_for_sizes(_filter(options), options.chip or "cpu", sizes, groups), len(sizes)
+    return _core.jobs_for_sizes(_filter(options), options.chip, sizes, groups, device), len(sizes)
 
 
-def _jobs_for_script(options: argparse.Namespace) -> tuple[list[_core.GemmJob], int]:
+def _jobs_for_script(options: argparse.Namespace, device: int) -> tuple[list[_core.GemmJob], int]:
     if options.m or options.n or options.k or options.group_count is not None:
         raise ValueError("a script brings its own sizes; to pass it such flags, put -- before them")
-    _core.jobs_for_calls(_filter(options))  # refuses a malformed filter before the script runs
+    # This refuses a malformed filter before the script runs.
+    _core.jobs_for_calls(_filter(options), device)
     if status := run_program(options.program):
         raise ValueError(f"the script ended with status {status}, so nothing was tuned")
-    jobs = _core.jobs_for_calls(_filter(options))
+    jobs = _core.jobs_for_calls(_filter(options), device)
     if not jobs:
         raise ValueError("the script ran no product of tw.ops for which a kernel matches")
     return jobs, len(jobs)
@@ -90,7 +92,7 @@ def _rank(options: argparse.Namespace) -> int:
         raise ValueError(
             "--chip ranks kernels by a model, for sizes; it takes no script or --device"
         )
-    jobs, sizes = _jobs_for_sizes(options)
+    jobs, sizes = _jobs_for_sizes(options, _CPU)
     share = (options.budget or _SECONDS_FOR_A_SIZE * sizes) / len(jobs)
     reports: list[_core.GemmReport] = []
     with _csv_file(options.output) as file:
@@ -107,19 +109,27 @@ def _rank(options: argparse.Namespace) -> int:
     return 0
 
 
+def _find_device(asked: str | None) -> int:
+    if asked is None or asked == "cpu":
+        return _CPU
+    if int(asked) < len(_core.describe_cuda().devices):
+        return int(asked)
+    _say(f"there is no accelerator {asked} to tune on, so the CPU stands in for it")
+    return _CPU
+
+
 def _tune(options: argparse.Namespace) -> int:
     from tilewright.gemm_report import show
 
     if options.chip:
         return _rank(options)
     output = options.output and options.output.absolute()  # a script may change the folder
-    jobs, sizes = (_jobs_for_script if options.program else _jobs_for_sizes)(options)
+    device = _find_device(options.device)
+    jobs, sizes = (_jobs_for_script if options.program else _jobs_for_sizes)(options, device)
     tuner = _core.GemmTuner(jobs, options.budget or _SECONDS_FOR_A_SIZE * sizes)
-    if options.device not in (None, "cpu"):
-        _say(f"there is no accelerator {options.device} to tune on, so the CPU stands in for it")
     reports: list[_core.GemmReport] = []
     with _csv_file(output) as file:
-        print(f"Tuning on {_core.this_machine()}", flush=True)
+        print(f"Tuning on {_core.machine_of(device)}", flush=True)
         try:
             while report := _tune_next(tuner, len(reports), len(jobs)):
                 show(jobs[len(reports)].title, report)
@@ -239,7 +249,7 @@ def add_commands(add_parser: Callable[..., argparse.ArgumentParser], program: st
         option(f"--{name}", type=_sizes, action="extend", metavar="SIZES", help=meaning)
     meaning = f"the groups of a grouped kernel (default: {_DEFAULT_GROUPS})"
     option("--group_count", type=_whole_number, metavar="COUNT", help=meaning)
-    option("--device", type=_device, help="cpu, or a number, for which the CPU stands in")
+    option("--device", type=_device, help="cpu, or the number of a CUDA device")
     meaning = "rank the kernels of 910b, a3 or 950 by a cycle model, instead of timing any"
     option("--chip", type=ascend_chip, help=meaning)
     option("--output", type=Path, metavar="FILE", help="write a row of CSV for each kernel")

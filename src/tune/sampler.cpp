@@ -19,7 +19,8 @@ void Sampler::step() {
   const double before_reset = options_->clock();
   if (trial_.reset) trial_.reset();
   const double start = options_->clock();
-  trial_.run();
+  const double own_ms = trial_.time ? trial_.time() : 0;
+  if (!trial_.time) trial_.run();
   const double end = options_->clock();
   if (end - start > options_->timeout_s * 1e3) {
     throw TuningError(
@@ -28,7 +29,7 @@ void Sampler::step() {
   warming_ms_ += end - before_reset;
   if (++calls_ <= kMostWarmups && warming_ms_ < options_->warmup_ms) return;
   measuring_ms_ += end - before_reset;
-  samples_.push_back(end - start);
+  samples_.push_back(trial_.time ? own_ms : end - start);
 }
 
 bool Sampler::done() const {

@@ -2,7 +2,8 @@
 
 #include "cuda/on_cuda.h"
 #include "ir/text.h"
-#include "targets/cuda/module.h"
+#include "runtime/cuda_driver.h"
+#include "tilewright/cuda.h"
 
 namespace tilewright::test {
 namespace {
@@ -39,7 +40,7 @@ TEST_F(Harness, ObjectsToRacesStrayAccessesAndDivergence) {
                   "const int t = ptx::thread_index(); u32* tile = (u32*)ptx::shared_memory();",
                   kCases[i].body, '}');
   }
-  const std::string cubin = cuda::compile(source + '}', 80);
+  const std::string cubin = cuda::cubin(source + '}', 80);
   const cuda::Session session({});
   for (std::size_t i = 0; i < std::size(kCases); ++i) {
     const std::shared_ptr<void> memory = session.allocate(256);

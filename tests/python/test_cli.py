@@ -162,7 +162,9 @@ def test_the_npu_device_copies_as_hardware_does(tmp_path):
     tilewright("run", "-c", code, cwd=tmp_path)
 
 
-@pytest.mark.parametrize(("target", "suffix"), [("cpu", "cpp"), ("interpreter", "tile")])
+@pytest.mark.parametrize(
+    ("target", "suffix"), [("cpu", "cpp"), ("cuda", "cu"), ("interpreter", "tile")]
+)
 def test_emit_writes_each_distinct_kernel_once(tmp_path, target, suffix):
     again = "        scaled(4), tilelang.compile(scaled(3).program, out_idx=1)\n"
     write(tmp_path / "script.py", SCRIPT + again)
@@ -173,7 +175,11 @@ def test_emit_writes_each_distinct_kernel_once(tmp_path, target, suffix):
 
 
 def test_doctor_runs_a_kernel_and_says_what_is_missing(tmp_path):
-    assert "gave the right result" in tilewright("doctor", COLUMNS="200").stdout
+    found = tilewright("doctor", COLUMNS="200").stdout
+    assert found.count("gave the right result") == 2
+    assert "CUDA device 0" in found
+    no_driver = tilewright("doctor", COLUMNS="200", TILEWRIGHT_CUDA_DRIVER=str(tmp_path / "absent"))
+    assert "the CUDA driver was not found" in no_driver.stdout
     missing = tilewright("doctor", status=1, COLUMNS="500", CXX=str(tmp_path / "absent")).stdout
     assert "failed" in missing
     assert "install" in missing.lower()

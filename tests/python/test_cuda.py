@@ -1,5 +1,10 @@
 """Kernels that take each path of the CUDA back end, run on the harness or on a device."""
 
+import re
+import subprocess
+import sysconfig
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -9,6 +14,10 @@ from support import NUMPY, assert_equal, blames, python, sample, wide
 from tilewright import samples
 
 pytestmark = pytest.mark.any_isa
+
+
+DISASSEMBLER = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin/nvdisasm")
+FETCH, LOAD, STORE = "LDGSTS.E.BYPASS.128", "LDG.E.128", "STG.E.128"
 
 
 def on_cuda(program, out_idx=-1):
@@ -175,6 +184,44 @@ def test_too_many_open_signals_are_reported():
     assert_equal(kernel(32), [1, 1])
     with blames("T.sync_block_set", "at most 32 ids", tw.KernelError):
         kernel(33)
+
+
+def mixed():
+    @T.prim_func
+    def main(A: T.Tensor((32, 32), "float16"), C: T.Tensor((32, 32)), Sums: T.Tensor(32, "int16")):
+        with T.Kernel(1, is_npu=True) as (_, vid):
+            with T.Scope("Cube"), T.rs("PIPE_FIX"):
+                T.gemm(A, A, C, initC=True)
+                T.sync_block_set(0)
+            with T.Scope("Vector"), T.rs("PIPE_MTE2"):
+                T.sync_block_wait(0)
+                T.atomic_add(Sums, C[Sums[vid], :])
+
+    return on_cuda(main)
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize(
+    ("make", "wanted"),
+    [
+        (lambda: samples.swiglu(4096, 4096, "bfloat16"), [LOAD, STORE]),
+        (lambda: samples.softmax(4096, 4096, "float16", 4), [LOAD, STORE, "SHFL"]),
+        (lambda: samples.rms_norm(4096, 4096, "float32", block_M=16), [LOAD, STORE, "SHFL"]),
+        (lambda: samples.matmul(4096, 4096, 4096, "float16", 128, 128, 32), [FETCH, "HMMA"]),
+        (lambda: samples.attention(8, 2000, 128, "bfloat16", 128, 64), [FETCH, "LDSM", "HMMA"]),
+        (mixed, ["HMMA", "ATOM"]),
+    ],
+    ids=["swiglu", "softmax", "rms_norm", "matmul", "attention", "mixed"],
+)
+def test_the_machine_code_has_the_instructions_that_count_and_no_spill(
+    tmp_path, monkeypatch, make, wanted, architecture
+):
+    monkeypatch.delenv("TILEWRIGHT_NVRTC", raising=False)
+    path = tmp_path / "kernel.cubin"
+    path.write_bytes(tw.cuda.cubin(make().get_kernel_source("cuda"), architecture))
+    code = subprocess.run([DISASSEMBLER, path], capture_output=True, text=True, check=True).stdout
+    assert [name for name in wanted if f" {name}" not in code] == []
+    assert not re.search(r" (STL|LDL)\b", code)
 
 
 def test_printing_is_refused_at_its_line():

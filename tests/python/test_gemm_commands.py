@@ -39,6 +39,7 @@ def home(tmp_path, monkeypatch):
     (tmp_path / "cache").mkdir(mode=0o700)
     (tmp_path / "cache/kernels").symlink_to(shared)
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TILEWRIGHT_CUDA_DRIVER", str(tmp_path / "no driver"))
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

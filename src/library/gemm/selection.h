@@ -13,8 +13,6 @@ namespace tilewright::gemm {
 /// The CPU, with the threads that a call would have now.
 Architecture this_cpu();
 
-/// Where a function takes a `device`, it is the number of a CUDA device, or this.
-inline constexpr int kCpu = -1;
 inline int device_of(const TensorView& view) {
   return view.device == Device::cuda ? view.queue.device : kCpu;
 }

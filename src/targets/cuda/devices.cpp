@@ -69,8 +69,4 @@ double elapsed_seconds(const CudaQueue& queue, const std::function<void()>& enqu
   return Session(queue).elapsed_seconds(enqueue);
 }
 
-std::string cubin(const Kernel& kernel, int architecture) {
-  return compile(kernel.source(Target::cuda), architecture);
-}
-
 }  // namespace tilewright::cuda

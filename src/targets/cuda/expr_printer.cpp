@@ -2,10 +2,12 @@
 
 #include <bit>
 
+#include "analysis/linear.h"
+
 namespace tilewright::cuda {
 
 std::string ExprPrinter::value(const Expr& expr) {
-  return text(rewrite(expr, [](const Expr& node) {
+  return text(rewrite(substitute(expr, invariants), [](const Expr& node) {
     if (!node.is(Op::floordiv) && !node.is(Op::floormod)) return node;
     const std::int64_t divisor = node->operands[1].as_int().value_or(0);
     if (divisor <= 0 || !std::has_single_bit<std::uint64_t>(divisor)) return node;
@@ -67,6 +69,19 @@ void ExprPrinter::repeat(const Expr& var, const Expr& stop, std::int64_t unroll,
   if (unroll >= 0) out_.line("#pragma unroll", unroll > 0 ? cat(' ', unroll) : "");
   const std::string& i = out_.name(var);
   out_.braced(cat("for (i64 ", i, " = 0; ", value(var < stop), "; ++", i, ')'), body);
+}
+
+void ExprPrinter::name_invariants(const Stmt& stmt) {
+  const Effects effects(stmt);
+  const std::function<void(const Expr&)> visit = [&](const Expr& expr) {
+    if (invariants.contains(expr)) return;
+    for (const Expr& operand : expr->operands) visit(operand);
+    if (expr.is(ExprKind::call) && expr.dtype() == DType::int64 && !is_sum(expr) && !expr->reads &&
+        is_invariant(expr, effects)) {
+      invariants.emplace(expr, named("index", expr));
+    }
+  };
+  walk(stmt, [&](const Stmt& inner) { for_each_expr(inner, visit); });
 }
 
 Expr ExprPrinter::named(const char* name, const Expr& expr) {

@@ -31,10 +31,16 @@ class ExprPrinter final : public ScalarPrinter {
   /// Declares a new variable with this value, unless it is a constant or a variable already.
   Expr named(const char* name, const Expr& expr);
 
+  /// Names each costly part of a statement's index arithmetic that uses no variable which it binds.
+  /// The builder writes these out at every use, and in unrolled code NVRTC takes minutes over that.
+  void name_invariants(const Stmt& stmt);
+
   const Mapping& mapping;
   Alignment alignment;
   /// For the variable of each enclosing dealt loop, the present slot.
   ExprMap<Expr> slots;
+  /// The variables that `name_invariants` has declared in the enclosing blocks.
+  ExprMap<Expr> invariants;
 
  private:
   std::string load_text(const Expr& load) override;

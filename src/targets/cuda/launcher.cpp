@@ -70,14 +70,14 @@ class Loaded {
   Loaded(const Program& program, const std::vector<bool>& aligned, const Session& session) {
     const Gpu& gpu = session.gpu();
     const Module module = emit(lower(program, gpu), gpu, alignment_of(program, aligned));
-    std::string cubin;
+    std::string code;
     try {
-      cubin = compile(module.source, gpu.architecture);
+      code = cubin(module.source, gpu.architecture);
     } catch (const CompileError& error) {
       throw CompileError(error.message(), program.where);
     }
     for (const LaunchPlan& plan : module.launches)
-      launchers_.emplace_back(program, plan, cubin, session);
+      launchers_.emplace_back(program, plan, code, session);
     grid_ = {.fault = fault_record(session), .first_site = register_sites(module.sites)};
   }
 

@@ -190,7 +190,7 @@ class Inference {
     for (const Survey::Use& use : survey_.uses) {
       if (use.buffer == tile) note(use.statement, use.path);
     }
-    for (const auto& [op, path, statement] : survey_.gemms) {
+    for (const auto& [op, path, statement, facts] : survey_.gemms) {
       if (op->output.buffer == tile || op->inputs[0].buffer == tile) note(statement, path);
     }
     for (const Survey::Path* path : paths) {

@@ -39,10 +39,6 @@ Module emit(const Program& lowered, const Gpu& gpu, const Alignment& alignment);
 /// The source of a program, for tensors that are as aligned as can be.
 std::string source_for(const Program& program, const Gpu& gpu);
 
-/// The cubin for an architecture such as 80, from the kernel cache or else from NVRTC. Throws
-/// CompileError.
-std::string compile(const std::string& source, int architecture);
-
 /// "NVRTC 13.0 from" and its path. Throws CompileError if there is none.
 std::string describe_compiler();
 

@@ -123,7 +123,7 @@ void add_library_folder(const std::string& folder) {
 
 std::string describe_compiler() { return Nvrtc().identity(); }
 
-std::string compile(const std::string& source, int architecture) {
+std::string cubin(const std::string& source, int architecture) {
   if (architecture < kOldestArchitecture) {
     throw CompileError(cat("kernels need a CUDA device of compute capability 8.0 or more, not ",
                            architecture / 10, '.', architecture % 10));

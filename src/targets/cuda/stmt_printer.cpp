@@ -54,10 +54,13 @@ std::size_t StmtPrinter::site(const Stmt& stmt) {
 }
 
 void StmtPrinter::print_together(const Block& block, const Level& level) {
+  const ExprMap<Expr> outer = exprs_.invariants;
   for (const Stmt& stmt : block) {
     out_.locate(stmt.where);
+    if (!level.dealt) exprs_.name_invariants(stmt);
     print_together(stmt, level);
   }
+  exprs_.invariants = outer;
 }
 
 void StmtPrinter::print_together(const Stmt& stmt, const Level& level) {
@@ -196,9 +199,36 @@ void StmtPrinter::print_innermost(const For& loop, const Expr& number, const Exp
   }
   for (const Run& run : plan.loads) print_run(run, loading, out_, exprs_);
   for_each_cell(loop, number, start, cell, [&] {
+    if (only_fills_runs(plan)) return print_unconditionally(plan.body);
     print_leaf([&] { print_alone(plan.body); }, plan.body, runs, everyone ? first : true);
   });
   for (const Run& run : plan.stores) print_run(run, storing, out_, exprs_);
+}
+
+bool StmtPrinter::only_fills_runs(const RunPlan& plan) const {
+  const auto is_slot = [&](const Expr& index) { return mapping_.dealt.contains(index); };
+  const auto is_harmless = [&](const Access& access) {
+    const auto is_its_array = [&](const Run& run) { return run.cells == access.buffer; };
+    if (access.writes) return std::ranges::any_of(plan.stores, is_its_array);
+    return std::ranges::any_of(plan.loads, is_its_array) ||
+           (mapping_.registers.contains(access.buffer) &&
+            std::ranges::all_of(access.indices, [&](const Expr& index) {
+              return is_slot(index) || index.equals(0);
+            }));
+  };
+  const auto is_plain = [](const Stmt& stmt) {
+    return stmt.as<Let>() || stmt.as<Store>() ||
+           (stmt.as<If>() != nullptr && stmt.as<If>()->else_body.empty());
+  };
+  return !plan.stores.empty() && !contains(plan.body, std::not_fn(is_plain)) &&
+         std::ranges::all_of(element_accesses(plan.body), is_harmless);
+}
+
+void StmtPrinter::print_unconditionally(const Block& block) {
+  for (const Stmt& stmt : block) {
+    out_.locate(stmt.where);
+    stmt.as<If>() != nullptr ? print_unconditionally(stmt.as<If>()->then_body) : print_alone(stmt);
+  }
 }
 
 void StmtPrinter::print_lone_leaf(const Stmt& stmt, const Level& level) {

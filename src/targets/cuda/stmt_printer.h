@@ -38,6 +38,10 @@ class StmtPrinter {
   void print_innermost(const For& loop, const Expr& number, const Expr& start, const Level& level);
   void for_each_cell(const For& loop, const Expr& number, const Expr& start, const Expr& cell,
                      const std::function<void()>& body);
+  /// Whether a body only computes the arrays of its stores, from other arrays. It then needs no
+  /// branches, since each store has its own condition.
+  [[nodiscard]] bool only_fills_runs(const RunPlan& plan) const;
+  void print_unconditionally(const Block& block);
   void print_lone_leaf(const Stmt& stmt, const Level& level);
   void start_reductions(const For& loop);
   void finish_reductions(const For& loop, int bits);
@@ -64,7 +68,7 @@ class StmtPrinter {
   Expr sound_ = variable("sound", DType::boolean);
   ExprMap<Op> combines_;
   /// In a leaf: whether this thread stores to memory, and the label at the end.
-  Expr stores_;
+  Expr stores_ = true;
   std::string leaf_end_;
 };
 

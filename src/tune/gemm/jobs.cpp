@@ -33,7 +33,8 @@ KernelFilter for_one_column(KernelFilter filter) {
 }  // namespace
 
 std::vector<GemmJob> jobs_for_sizes(const KernelFilter& filter, const Architecture& target,
-                                    std::span<const gemm::Extents> sizes, std::int64_t groups) {
+                                    std::span<const gemm::Extents> sizes, std::int64_t groups,
+                                    int device) {
   check_range("--group_count", groups, kMostGroups);
   const std::vector<KernelFamily> usual = usual_kernels(filter, target);
   std::vector<GemmJob> jobs;
@@ -41,25 +42,26 @@ std::vector<GemmJob> jobs_for_sizes(const KernelFilter& filter, const Architectu
     check_range("--m", size.m, kLargestSize);
     check_range("--n", size.n, kLargestSize);
     check_range("--k", size.k, kLargestSize);
-    const bool one_column = size.n == 1 && target.kind == Architecture::Kind::cpu;
+    const bool one_column = size.n == 1 && target.kind != Architecture::Kind::ascend;
     for (const auto& [operation, schedules] :
          one_column ? usual_kernels(for_one_column(filter), target) : usual) {
-      jobs.push_back(
-          {{operation, size, operation.form == gemm::Form::batched ? 1 : groups}, schedules});
+      jobs.push_back({{operation, size, operation.form == gemm::Form::batched ? 1 : groups},
+                      schedules,
+                      device});
     }
   }
   return jobs;
 }
 
-std::vector<GemmJob> jobs_for_calls(const KernelFilter& filter) {
+std::vector<GemmJob> jobs_for_calls(const KernelFilter& filter, int device) {
   const Matcher matcher(filter);
-  const Architecture cpu = gemm::this_cpu();
+  const Architecture target = gemm::architecture_of(device);
   std::vector<GemmJob> jobs;
   std::set<std::string> seen;
-  for (const gemm::Selection& call : gemm::remembered_selections()) {
+  for (const gemm::Selection& call : gemm::remembered_selections(device)) {
     const gemm::Operation& operation = call.problem.operation;
     if (call.problem.size.k == 0 || !seen.insert(to_string(call.problem)).second) continue;
-    GemmJob job{call.problem, gemm::schedules(operation, cpu)};
+    GemmJob job{call.problem, gemm::schedules(operation, target), device};
     std::erase_if(job.schedules, [&](const gemm::Schedule& schedule) {
       return !matcher.matches(operation, gemm::name({operation, schedule}));
     });

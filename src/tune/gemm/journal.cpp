@@ -4,10 +4,10 @@
 
 #include "ir/text.h"
 #include "library/gemm/problem_text.h"
+#include "library/gemm/selection.h"
 #include "runtime/sha256.h"
 #include "targets/embedded_tiles.h"
 #include "tilewright/host.h"
-#include "tilewright/winners.h"
 
 namespace tilewright::tune {
 namespace {
@@ -17,9 +17,10 @@ constexpr char kEnd = ';';
 
 }  // namespace
 
-Journal::Journal(const gemm::Problem& problem) {
+Journal::Journal(const gemm::Problem& problem, int device) {
   const Path folder = cache_directory();
-  const std::string key = cat(to_string(problem), this_machine(), kCpuTiles.hash);
+  const std::string key =
+      cat(to_string(problem), gemm::machine_of(device), kCpuTiles.hash, kCudaTiles.hash);
   if (!folder.empty()) path_ = folder / "tuning" / sha256(key);
 }
 

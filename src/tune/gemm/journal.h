@@ -13,7 +13,7 @@ namespace tilewright::tune {
 /// that cannot be read or written only costs the time to measure again.
 class Journal {
  public:
-  explicit Journal(const gemm::Problem& problem);
+  Journal(const gemm::Problem& problem, int device);
 
   /// By the names of the candidates.
   [[nodiscard]] std::map<std::string, Timing> read() const;

@@ -34,15 +34,23 @@ void check_memory(const gemm::Problem& problem) {
                        std::floor(allowed / kGiB), " GiB"));
 }
 
+/// From a GPU's nominal rates. Tensor cores do not multiply float32, which is 16 times slower.
+double nominal_ms(const Architecture& gpu, DType dtype, double operations, double bytes) {
+  const double speed = dtype == DType::float32 ? 1.0 / 16 : 2.0 / size_of(dtype);
+  const double per_ns = 2 * gpu.multiply_adds_per_cycle * speed * gpu.matrix_cores * gpu.clock_ghz;
+  return std::max(operations / per_ns, bytes / gpu.memory_gb_per_s) / 1e6;
+}
+
 /// The search for one job's winner.
 class Race {
  public:
-  explicit Race(const GemmJob& job) : report_{job.problem}, journal_(job.problem) {
+  explicit Race(const GemmJob& job)
+      : device_(job.device), report_{job.problem}, journal_(job.problem, device_) {
     const gemm::Problem& problem = job.problem;
-    const gemm::Schedule incumbent = gemm::select(problem).schedule;
+    const gemm::Schedule incumbent = gemm::select(problem, device_).schedule;
     std::vector<std::pair<double, gemm::Schedule>> ranked;
     for (const gemm::Schedule& schedule : job.schedules) {
-      ranked.emplace_back(schedule == incumbent ? 0 : estimate_seconds(problem, schedule, cpu_),
+      ranked.emplace_back(schedule == incumbent ? 0 : estimate_seconds(problem, schedule, target_),
                           schedule);
     }
     std::ranges::stable_sort(ranked, {}, [](const auto& pair) { return pair.first; });
@@ -57,11 +65,14 @@ class Race {
       report_.trouble = "none of these kernels suits the size";
       return report_;
     }
-    GemmWorkload workload(report_.problem, [&] { progress({.total = 1}); });
+    GemmWorkload workload(
+        report_.problem, [&] { progress({.total = 1}); }, device_);
     try {
-      report_.limit_ms =
-          limits.milliseconds(report_.problem.operation.a.dtype, operations_of(report_.problem),
-                              workload.traffic_bytes());
+      const DType dtype = report_.problem.operation.a.dtype;
+      const double operations = operations_of(report_.problem);
+      report_.limit_ms = device_ == gemm::kCpu
+                             ? limits.milliseconds(dtype, operations, workload.traffic_bytes())
+                             : nominal_ms(target_, dtype, operations, workload.traffic_bytes());
     } catch (const CompileError&) {
       progress({.total = 1});  // Ctrl-C stops the compiler too
       throw;
@@ -126,9 +137,14 @@ class Race {
     std::vector<Candidate> all;
     for (const GemmTrial* runner : runners_) {
       const gemm::Entry entry{report_.problem.operation, runner->schedule};
-      all.push_back({runner->name, [this, entry] { gemm::kernel(entry, cpu_).prepare(); },
+      all.push_back({runner->name,
+                     [this, entry] {
+                       // Code for a device depends on the alignment of the operands, so their first
+                       // call builds it.
+                       if (device_ == gemm::kCpu) gemm::kernel(entry, target_).prepare();
+                     },
                      [this, entry, &workload] {
-                       return workload.verify({entry, &gemm::kernel(entry, cpu_)});
+                       return workload.verify({entry, &gemm::kernel(entry, target_)});
                      }});
     }
     return all;
@@ -149,7 +165,8 @@ class Race {
     if (outcome.timing.samples > 0) journal_.add(runners_[runner]->name, outcome.timing);
   }
 
-  Architecture cpu_ = gemm::this_cpu();
+  int device_;
+  Architecture target_ = gemm::architecture_of(device_);
   GemmReport report_;
   Journal journal_;
   /// The trials in the report that this run makes, and how many of them whatever the budget.
@@ -187,7 +204,7 @@ std::optional<GemmReport> GemmTuner::tune_next(
   auto& [jobs, deadline_s, store, limits, next] = *state_;
   const double start_s = now_s();
   if (next == jobs.size() || (next > 0 && start_s > deadline_s)) {
-    for (std::size_t i = 0; i < next; ++i) Journal(jobs[i].problem).remove();
+    for (std::size_t i = 0; i < next; ++i) Journal(jobs[i].problem, jobs[i].device).remove();
     return std::nullopt;
   }
   const double share_s = (deadline_s - start_s) / static_cast<double>(jobs.size() - next);
@@ -195,7 +212,7 @@ std::optional<GemmReport> GemmTuner::tune_next(
   GemmReport report = Race(jobs[next]).run(start_s + share_s, limits, progress ? progress : quiet);
   ++next;
   if (const std::optional<GemmTrial>& winner = report.winner) {
-    store.save({gemm::winner_key(report.problem),
+    store.save({gemm::winner_key(report.problem, jobs[next - 1].device),
                 gemm::winner_name(report.problem, winner->schedule), winner->outcome.timing});
     gemm::forget_selections();
     const gemm::Selection now = gemm::select(report.problem);

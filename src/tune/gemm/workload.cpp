@@ -6,9 +6,12 @@
 #include <cstring>
 #include <numbers>
 
+#include "runtime/cuda_driver.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
+#include "runtime/views.h"
 #include "tilewright/compare.h"
+#include "tilewright/cuda.h"
 
 namespace tilewright::tune {
 namespace {
@@ -17,6 +20,7 @@ using gemm::Form;
 using gemm::Order;
 
 constexpr int kSteps = 32;
+constexpr int kCallsInBatch = 4;
 /// With so few rows for each weight, a model has run through its other layers since the last call.
 constexpr std::int64_t kDecodeRows = 64;
 constexpr std::int64_t kSmallestRotated = std::int64_t{1} << 20;
@@ -151,8 +155,10 @@ GemmWorkload::Matrices GemmWorkload::make(const gemm::Matrix& matrix, std::int64
   return {packed.data, packed};
 }
 
-GemmWorkload::GemmWorkload(const gemm::Problem& problem, const std::function<void()>& tick)
+GemmWorkload::GemmWorkload(const gemm::Problem& problem, const std::function<void()>& tick,
+                           int device)
     : problem_(problem),
+      device_(device),
       layers_(problem.operation.form == Form::grouped_rows ? 1 : problem.count),
       a_(make(problem.operation.a, layers_, problem.size.m, problem.size.k, true)),
       b_{make(problem.operation.b, problem.count, problem.size.k, problem.size.n, false)},
@@ -172,13 +178,30 @@ GemmWorkload::GemmWorkload(const gemm::Problem& problem, const std::function<voi
   compute_expected(tick);
 
   const std::int64_t bytes = bytes_of(b_[0].memory);
-  if (problem.size.m * layers_ > kDecodeRows * problem.count || bytes < kSmallestRotated) return;
-  const std::int64_t total = std::min(3 * gemm::this_cpu().shared_cache, kMostRotated);
-  while (std::ssize(b_) * bytes < total) {
+  const bool rotated =
+      problem.size.m * layers_ <= kDecodeRows * problem.count && bytes >= kSmallestRotated;
+  const std::int64_t total = std::min(3 * gemm::architecture_of(device).shared_cache, kMostRotated);
+  while (rotated && std::ssize(b_) * bytes < total) {
     Matrices copy{copy_of(b_[0].memory), b_[0].view};
     copy.view.tensor.data = copy.memory.data<void>();
     b_.push_back(copy);
   }
+  if (device != gemm::kCpu) move_to_device();
+}
+
+void GemmWorkload::move_to_device() {
+  for (Tensor* tensor : {&bias_, &scale_, &token_scale_, &offsets_, &out_}) {
+    if (tensor->view().rank > 0) *tensor = cuda::to_device(*tensor, {device_});
+  }
+  const auto move = [&](Matrices& matrices) {
+    matrices.memory = cuda::to_device(matrices.memory, {device_});
+    TensorView& view = matrices.view.tensor;
+    view.data = matrices.memory.data<void>();
+    view.device = Device::cuda;
+    view.queue = {device_};
+  };
+  move(a_);
+  std::ranges::for_each(b_, move);
 }
 
 double GemmWorkload::memory_bytes(const gemm::Problem& problem) {
@@ -199,7 +222,7 @@ double GemmWorkload::traffic_bytes() const {
          problem_.count;
   }
   const double all = b + bytes_of(a_.memory) + bytes_of(out_);
-  return all > gemm::this_cpu().shared_cache ? all : b_.size() > 1 ? b : 0;
+  return all > gemm::architecture_of(device_).shared_cache ? all : b_.size() > 1 ? b : 0;
 }
 
 double GemmWorkload::finished(std::int32_t sum, std::int64_t row, std::int64_t column) const {
@@ -275,9 +298,24 @@ Trial GemmWorkload::verify(const gemm::SelectedKernel& kernel) {
   Trial trial{[this, turns, kernels] { ops::run_all(turns[turn_++ % turns.size()], kernels); }};
 
   // As floats these are NaN, so a cell that is left out cannot pass.
-  std::memset(out_.data<char>(), 0xFF, bytes_of(out_));
+  const bool on_device = device_ != gemm::kCpu;
+  const Tensor spoiled = on_device ? Tensor(shape_of(out_), problem_.operation.out, false) : out_;
+  std::memset(spoiled.data<char>(), 0xFF, bytes_of(out_));
+  if (on_device) {
+    cuda::Session({device_}).copy(out_.data<char>(), spoiled.data<char>(), bytes_of(out_));
+    trial.time = [run = trial.run, device = device_] {
+      // The first call keeps the device busy while the others are queued.
+      run();
+      const auto batch = [&] {
+        for (int i = 0; i < kCallsInBatch; ++i) run();
+      };
+      return cuda::elapsed_seconds({device}, batch) * 1e3 / kCallsInBatch;
+    };
+  }
   trial.run();
-  const std::string problem = compare(out_, expected_, tolerance_of(problem_.operation)).problem;
+  const std::string problem =
+      compare(on_device ? cuda::to_host(out_) : out_, expected_, tolerance_of(problem_.operation))
+          .problem;
   if (!problem.empty()) throw TuningError("its result " + problem);
   return trial;
 }

@@ -15,7 +15,8 @@ namespace tilewright::tune {
 class GemmWorkload {
  public:
   /// Calls `tick` several times a second, and lets what it throws pass.
-  GemmWorkload(const gemm::Problem& problem, const std::function<void()>& tick);
+  GemmWorkload(const gemm::Problem& problem, const std::function<void()>& tick,
+               int device = gemm::kCpu);
   GemmWorkload(const GemmWorkload&) = delete;
   GemmWorkload& operator=(const GemmWorkload&) = delete;
 
@@ -29,6 +30,7 @@ class GemmWorkload {
   Trial verify(const gemm::SelectedKernel& kernel);
 
  private:
+  void move_to_device();
   void compute_expected(const std::function<void()>& tick);
   [[nodiscard]] double finished(std::int32_t sum, std::int64_t row, std::int64_t column) const;
   [[nodiscard]] std::vector<ops::Product> products(const ops::MatrixView& b) const;
@@ -42,6 +44,7 @@ class GemmWorkload {
                        std::int64_t columns, bool left);
 
   gemm::Problem problem_;
+  int device_;
   /// Of the matrices of A and of the result.
   std::int64_t layers_;
   Matrices a_;

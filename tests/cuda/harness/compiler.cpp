@@ -14,6 +14,8 @@
 #include <string>
 #include <vector>
 
+#include "controls.h"
+
 namespace harness {
 namespace {
 
@@ -26,6 +28,8 @@ struct Program {
   std::string log;
   std::string image;
 };
+
+void (*watching)(const char* source) = nullptr;
 
 std::string read_file(const fs::path& path) {
   return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
@@ -110,9 +114,12 @@ int nvrtcVersion(int* major, int* minor) {
 
 int nvrtcCreateProgram(Program** program, const char* source, const char* /*name*/, int /*count*/,
                        const char* const* /*headers*/, const char* const* /*paths*/) {
+  if (watching != nullptr) watching(source);
   *program = new Program{source};
   return 0;
 }
+
+void harness_watch(void (*watcher)(const char* source)) { watching = watcher; }
 
 int nvrtcDestroyProgram(Program** program) {
   delete *program;

@@ -17,6 +17,9 @@ int harness_end_capture();
 /// Queues the graph on the stream that it was captured from.
 void harness_replay();
 
+/// Shows each source that is compiled from now on to `watcher`, which may be null.
+void harness_watch(void (*watcher)(const char* source));
+
 /// Makes the driver's function of that name fail once.
 void harness_break(const char* function);
 }

@@ -1,5 +1,6 @@
 """Kernels that take each path of the CUDA back end, run on the harness or on a device."""
 
+import operator
 import re
 import subprocess
 import sysconfig
@@ -222,6 +223,29 @@ def test_the_machine_code_has_the_instructions_that_count_and_no_spill(
     code = subprocess.run([DISASSEMBLER, path], capture_output=True, text=True, check=True).stdout
     assert [name for name in wanted if f" {name}" not in code] == []
     assert not re.search(r" (STL|LDL)\b", code)
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_nvrtc_takes_every_scalar_operation_and_conversion(monkeypatch, architecture):
+    real = [T.exp, T.exp2, T.log, T.log2, T.sqrt, T.rsqrt, T.sigmoid, T.tanh, T.erf, T.sin, T.cos]
+    rounding = [T.floor, T.ceil, T.trunc, T.round, T.nearbyint, T.abs, operator.neg]
+    binary = [T.min, T.max, T.pow, T.floordiv, T.floormod, operator.sub, operator.mul, operator.lt]
+    bitwise = [operator.and_, operator.or_, operator.xor, operator.lshift, operator.rshift]
+
+    @T.prim_func
+    def everything(A: T.Tensor(2, "float64"), Out: T.Tensor(1, "float64")):
+        for dtype in NUMPY:
+            x, y = T.cast(A[0], dtype), T.cast(A[1], dtype)
+            Out[0] += T.cast(x, "float32")
+            if dtype in ("float32", "float64", "int32", "int64"):
+                for function in rounding + (real if "float" in dtype else [operator.invert]):
+                    Out[0] += function(x)
+                for function in binary + ([] if "float" in dtype else bitwise):
+                    Out[0] += function(x, y)
+
+    monkeypatch.delenv("TILEWRIGHT_NVRTC", raising=False)
+    source = on_cuda(everything).get_kernel_source("cuda")
+    assert tw.cuda.cubin(source, architecture).startswith(b"\x7fELF")
 
 
 def test_printing_is_refused_at_its_line():

@@ -25,6 +25,8 @@ constexpr int kCompilationFailed = 6;
 
 struct Program {
   std::string source;
+  std::vector<const char*> headers;
+  std::vector<const char*> paths;
   std::string log;
   std::string image;
 };
@@ -88,6 +90,32 @@ bool build(const fs::path& folder) {
   return status == 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+/// Whether the real NVRTC, if TILEWRIGHT_HARNESS_NVRTC names it, compiles the program too.
+bool passes_real_compiler(Program& program, std::vector<const char*> options) {
+  const char* path = std::getenv("TILEWRIGHT_HARNESS_NVRTC");
+  if (path == nullptr) return true;
+  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  const auto call = [&](const char* name, auto... arguments) {
+    return reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(library, name))(arguments...);
+  };
+  bool passes = library != nullptr;
+  for (const char* architecture : {"--gpu-architecture=sm_80", "--gpu-architecture=sm_90"}) {
+    if (!passes) break;
+    options[0] = architecture;
+    void* real = nullptr;
+    std::size_t size = 0;
+    call("nvrtcCreateProgram", &real, program.source.c_str(), "kernel.cu",
+         static_cast<int>(program.headers.size()), program.headers.data(), program.paths.data());
+    passes =
+        call("nvrtcCompileProgram", real, static_cast<int>(options.size()), options.data()) == 0;
+    call("nvrtcGetProgramLogSize", real, &size);
+    program.log.resize(size);
+    call("nvrtcGetProgramLog", real, program.log.data());
+    call("nvrtcDestroyProgram", &real);
+  }
+  return passes;
+}
+
 int give(const std::string& bytes, char* result) {
   std::memcpy(result, bytes.data(), bytes.size());
   return 0;
@@ -112,10 +140,10 @@ int nvrtcVersion(int* major, int* minor) {
   return 0;
 }
 
-int nvrtcCreateProgram(Program** program, const char* source, const char* /*name*/, int /*count*/,
-                       const char* const* /*headers*/, const char* const* /*paths*/) {
+int nvrtcCreateProgram(Program** program, const char* source, const char* /*name*/, int count,
+                       const char* const* headers, const char* const* paths) {
   if (watching != nullptr) watching(source);
-  *program = new Program{source};
+  *program = new Program{source, {headers, headers + count}, {paths, paths + count}};
   return 0;
 }
 
@@ -126,7 +154,8 @@ int nvrtcDestroyProgram(Program** program) {
   return 0;
 }
 
-int nvrtcCompileProgram(Program* program, int /*count*/, const char* const* /*options*/) {
+int nvrtcCompileProgram(Program* program, int count, const char* const* options) {
+  if (!passes_real_compiler(*program, {options, options + count})) return kCompilationFailed;
   std::string folder = HARNESS_SCRATCH "/build-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return kCompilationFailed;
   std::ofstream(folder + "/kernel.cpp") << program->source << exports(program->source);

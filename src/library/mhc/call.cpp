@@ -6,36 +6,12 @@
 
 #include "ir/scalar_code.h"
 #include "ir/text.h"
-#include "ir/tile_ops.h"
+#include "library/copy_tensor.h"
 #include "library/kernel_table.h"
 #include "runtime/views.h"
 
 namespace tilewright::mhc {
 namespace {
-
-Kernel copier(int rank, DType dtype, Target target) {
-  Builder b("dense_copy");
-  Exprs shape;
-  for (int dim = 0; dim < rank; ++dim) shape.push_back(variable("extent"));
-  const Buffer from = b.tensor("from", shape, dtype);
-  const Buffer to = b.tensor("to", shape, dtype);
-  shape.pop_back();
-  Expr rows = 1;
-  for (const Expr& extent : shape) rows = rows * extent;
-  b.launch(rows, [&](const Expr& row) {
-    const Exprs indices = unflatten(row, shape);
-    std::vector<Subscript> subscripts(indices.begin(), indices.end());
-    subscripts.push_back(slice());
-    b.copy({from, subscripts}, {to, subscripts});
-  });
-  return compile(b.finish(), {.out_idx = {1}, .target = target});
-}
-
-Tensor dense_copy(const TensorView& view, Target target) {
-  static KernelTable<std::tuple<int, DType, Target>> kernels;
-  return kernels.get({view.rank, view.dtype, target},
-                     [&] { return copier(view.rank, view.dtype, target); })(view)[0];
-}
 
 /// The one stride that steps through the first `count` dimensions of a view, if there is one.
 std::optional<std::int64_t> joint_stride(const TensorView& view, int count) {
@@ -50,6 +26,10 @@ std::optional<std::int64_t> joint_stride(const TensorView& view, int count) {
   return innermost.value_or(1);
 }
 
+Target target_of(Target asked, const TensorView& first) {
+  return asked == Target::automatic && first.device == Device::cuda ? Target::cuda : asked;
+}
+
 bool is_stream_type(DType dtype) {
   return dtype == DType::bfloat16 || dtype == DType::float16 || dtype == DType::float32;
 }
@@ -62,7 +42,7 @@ Call::Call(const char* name, const ops::MhcOptions& options, Role role, const Te
       options_(options),
       first_role_(role),
       first_(first),
-      variant_{.target = options.target, .widths = widths} {
+      variant_{.target = target_of(options.target, first), .widths = widths} {
   if (options.iters < 1 || options.iters > INT32_MAX) {
     refuse("iters", cat("must be from 1 to ", INT32_MAX, ", not ", options.iters));
   }
@@ -136,7 +116,7 @@ Call& Call::take(Role role, const TensorView& view) {
            cat("must have shape ", format_shape(shape_in_call(role)), " where '", name(first_role_),
                "' has ", format_shape(shape_of(first_)), ", not ", format_shape(shape_of(view))));
   }
-  if (view.device != Device::cpu) refuse(name(role), "must be on the CPU");
+  if (view.device == Device::other) refuse(name(role), "must be on the CPU or a CUDA device");
   variant_.inputs[index(role)] = view.dtype;
   inputs_[index(role)] = &view;
   return *this;
@@ -168,7 +148,9 @@ TensorView Call::for_program(Role role, const TensorView& view) {
     result.strides[1] = view.strides[leading_];
     return result;
   }
-  result.data = copies_.emplace_back(dense_copy(view, options_.target)).view().data;
+  const Tensor& dense = copies_.emplace_back(shape_of(view), view.dtype, false, view);
+  copy_tensor(view, dense, options_.target);
+  result.data = dense.view().data;
   return result;
 }
 

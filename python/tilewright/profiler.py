@@ -79,5 +79,7 @@ class Profiler:
             input_tensors = example_inputs(self.kernel)
             if func is not None:
                 input_tensors = list(map(to_torch, input_tensors))
+        if any(getattr(tensor, "is_cuda", False) for tensor in input_tensors):
+            raise ValueError("a call on CUDA tensors is only queued; time it with CUDA events")
         call = functools.partial(func or self.kernel, *input_tensors)
         return do_bench(call, warmup, rep, n_warmup, n_repeat, return_mode)

@@ -138,6 +138,7 @@ Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance
 }
 
 Tensor copy_of(const TensorView& view) {
+  if (view.device != Device::cpu) throw ValueError("a tensor to compare must be on the CPU");
   Tensor copy(shape_of(view), view.dtype, false);
   copy_elements(view, copy);
   return copy;

@@ -43,7 +43,15 @@ std::vector<int> described_parameters(const Kernel& kernel, std::size_t count) {
 
 }  // namespace
 
-Bench::Bench(Workload workload) : workload_(std::move(workload)) {}
+Bench::Bench(Workload workload) : workload_(std::move(workload)) {
+  for (const Argument& argument : workload_.arguments) {
+    const auto* view = std::get_if<TensorView>(&argument);
+    if (view != nullptr && view->device != Device::cpu) {
+      throw ValueError(
+          "autotune checks and times kernels on the CPU, so its tensors must be there");
+    }
+  }
+}
 
 Tensor Bench::copy_argument(int argument) const {
   return copy_of(std::get<TensorView>(workload_.arguments[argument]));

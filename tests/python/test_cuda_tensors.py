@@ -88,6 +88,23 @@ def test_any_dlpack_tensor_runs_on_the_default_stream_of_its_device(harness, rng
 
 
 @on_harness
+def test_the_tools_that_read_tensors_on_the_host_refuse_them(harness, rng):
+    a, b = (DeviceArray().hold(harness, sample(rng, (9, 40)), None) for _ in range(2))
+    add = tw.compile(add_program(), out_idx=2)
+    for tool in (tw.check, tw.verify):
+        with pytest.raises(ValueError, match="'A' must be on the CPU"):
+            tool(add, a, b)
+
+    @tw.autotune(configs=[{"unused": 1}], supply_prog=lambda _: [a, b])
+    @tw.jit(out_idx=2)
+    def tuned(unused=0):
+        return add_program()
+
+    with pytest.raises(ValueError, match="on the CPU"):
+        tuned()
+
+
+@on_harness
 def test_a_torch_tensor_brings_its_current_stream_and_its_allocator(harness, rng, monkeypatch):
     import torch
 

@@ -39,7 +39,9 @@ class LaunchEmitter {
 
   LaunchPlan print() {
     out_.line();
-    out_.braced(cat("extern \"C\" __global__ void __launch_bounds__(", plan_.threads, ") ",
+    // Unless it is told that one block will do, the compiler spills registers to make room for
+    // more.
+    out_.braced(cat("extern \"C\" __global__ void __launch_bounds__(", plan_.threads, ", 1) ",
                     plan_.symbol, '(', parameters(), ')'),
                 [&] { print_function(); });
     return plan_;

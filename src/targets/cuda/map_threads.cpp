@@ -495,6 +495,9 @@ int threads_for(const Survey& survey) {
 Mapping map_threads(const Block& body, const Facts& facts, int threads) {
   Mapping outline;
   const Survey survey(body, facts, outline);
+  for (const Survey::Loop& loop : survey.loops) {
+    if (loop.dealt && loop.bound > 0) outline.bounds.emplace(loop.node->var, loop.bound);
+  }
   if (threads > 0) return Inference(survey, outline, threads, kMixedRegisters).mapping();
   const Inference usual(survey, outline, threads_for(survey), kMostRegisters);
   if (usual.demand() <= (survey.gemms.empty() ? kEasyRegisters : kEasyGemmRegisters)) {

@@ -52,6 +52,8 @@ struct Mapping {
   ExprMap<Spread> dealt;
   /// The variables that may differ between threads, outside the leaves.
   ExprSet varying;
+  /// For each dealt loop that has one, a constant that its stop does not exceed.
+  ExprMap<std::int64_t> bounds;
   /// For each loop that indexes registers, a constant that its stop does not exceed.
   ExprMap<std::int64_t> unrolled;
   std::map<Buffer, RegisterTile> registers;

@@ -14,9 +14,19 @@ constexpr const char* kStop = "return ptx::wait_copies<0>();";
 /// Loops are unrolled until a thread has about this many cells in flight.
 constexpr std::int64_t kCellsInFlight = 64;
 constexpr std::int64_t kMostUnrolling = 8;
+/// A loop of unknown length needs further copies of its body for the remainder.
+constexpr std::int64_t kMostOpenUnrolling = 2;
 
 std::string combiner(Op op) {
   return cat(op == Op::min || op == Op::max ? "reduce_" : "", name(op));
+}
+
+/// How far threads walk a loop: to its bound if that is near, since a constant makes less code.
+Expr reach(const For& loop, const Mapping& mapping) {
+  const auto bound = mapping.bounds.find(loop.var);
+  const bool near = bound != mapping.bounds.end() &&
+                    mapping.dealt.at(loop.var).runs(bound->second)->value <= kMostUnrolling;
+  return near ? bound->second : loop.stop;
 }
 
 /// The cells that a thread handles in one pass through a block, up to kCellsInFlight.
@@ -26,7 +36,7 @@ std::int64_t cells_in(const Block& block, const Mapping& mapping) {
     std::int64_t trips = 1;
     if (const auto* loop = stmt.as<For>()) {
       const auto spread = mapping.dealt.find(loop->var);
-      trips = std::min<std::int64_t>(loop->stop.as_int().value_or(INT32_MAX), INT32_MAX);
+      trips = std::min<std::int64_t>(reach(*loop, mapping).as_int().value_or(INT32_MAX), INT32_MAX);
       if (spread != mapping.dealt.end()) trips = spread->second.slots(trips);
     }
     for (const Block* inner : children(stmt))
@@ -138,8 +148,8 @@ void StmtPrinter::print_signal(const Stmt& stmt) {
 
 void StmtPrinter::print_dealt(const For& loop, const Level& outer) {
   const Spread& spread = mapping_.dealt.at(loop.var);
-  const auto bound = mapping_.unrolled.find(loop.var);
-  const bool unrolled = bound != mapping_.unrolled.end();
+  const bool unrolled = mapping_.unrolled.contains(loop.var);
+  const Expr runs = spread.runs(unrolled ? mapping_.unrolled.at(loop.var) : reach(loop, mapping_));
   const bool innermost = mapping_.is_leaf(loop.body);
   const std::int64_t factor = contains<Signal>(loop.body)
                                   ? 1
@@ -153,8 +163,11 @@ void StmtPrinter::print_dealt(const For& loop, const Level& outer) {
 
   start_reductions(loop);
   const Expr number = variable("run");
-  exprs_.repeat(number, spread.runs(unrolled ? bound->second : loop.stop),
-                unrolled ? 0 : std::clamp<std::int64_t>(factor, 1, kMostUnrolling), [&] {
+  exprs_.repeat(number, runs,
+                unrolled ? 0
+                         : std::clamp<std::int64_t>(
+                               factor, 1, runs.as_int() ? kMostUnrolling : kMostOpenUnrolling),
+                [&] {
                   const Expr start = exprs_.named("start", spread.start(thread_, number));
                   exprs_.alignment.multiples[start] = spread.run;
                   if (innermost) return print_innermost(loop, number, start, level);

@@ -45,7 +45,7 @@ std::string exports(const std::string& source) {
     std::istringstream line(source.substr(at + marker.size(), 100));
     int threads = 0;
     std::string name;
-    std::getline((line >> threads).ignore(2), name, '(');
+    std::getline((line >> threads).ignore(100, ')').ignore(), name, '(');
     text << "extern \"C\" const harness::Entry " << name << "_entry = harness::Export<tw::" << name
          << ">::entry(" << threads << ");\n";
   }

@@ -66,7 +66,7 @@ constexpr const char* kWideLoad = "LDG.E.128";
 
 TEST(GpuMhc, PreIsRightForFewTokensAndForMany) {
   const MachineCodeWatch watch({kWideLoad, "STG.E.128"});
-  for (const std::int64_t tokens : {3, 37}) {
+  for (const std::int64_t tokens : {3, 69}) {
     expect_as_interpreted(tokens, 136, [](const Layer& in) -> std::vector<Tensor> {
       const ops::MhcPre pre = ops::mhc_pre(in["x"], in["phi"], in["alpha"], in["bias"], in.options);
       return {pre.h_in, pre.h_post, pre.h_res};
@@ -87,12 +87,14 @@ TEST(GpuMhc, PostAndItsGradientsAreRight) {
 
 TEST(GpuMhc, TheGradientsOfPreAreRightAndTheSameInEveryRun) {
   const MachineCodeWatch watch({kWideLoad});
-  expect_as_interpreted(37, 72, [](const Layer& in) -> std::vector<Tensor> {
-    const ops::MhcPreGradients back =
-        ops::mhc_pre_backward(in["h"], in["h_post"], in["h_res"], in["x"], in["phi"], in["alpha"],
-                              in["bias"], in.options);
-    return {back.x, back.phi, back.alpha, back.bias};
-  });
+  for (const std::int64_t tokens : {5, 69}) {
+    expect_as_interpreted(tokens, 72, [](const Layer& in) -> std::vector<Tensor> {
+      const ops::MhcPreGradients back =
+          ops::mhc_pre_backward(in["h"], in["h_post"], in["h_res"], in["x"], in["phi"], in["alpha"],
+                                in["bias"], in.options);
+      return {back.x, back.phi, back.alpha, back.bias};
+    });
+  }
 }
 
 TEST(GpuMhc, TakesOddWidthsAndStridedCoefficients) {

@@ -86,11 +86,11 @@ std::shared_ptr<const Snapshot> current_snapshot() {
 }
 
 /// Only a schedule that is safe to run can come of the file, whatever it says.
-std::optional<Schedule> schedule_named(const Problem& problem, const std::string& wanted, const Architecture& target) {
+std::optional<Schedule> schedule_named(const Problem& problem, const std::string& wanted,
+                                       const Architecture& target) {
   const Operation plain = parse_problem(to_string(problem))->operation;
   const std::optional<Schedule> schedule = parse_schedule(plain, wanted);
-  const bool usable =
-      schedule && admits(target, {plain, *schedule}) && suits(*schedule, problem);
+  const bool usable = schedule && admits(target, {plain, *schedule}) && suits(*schedule, problem);
   return usable ? schedule : std::nullopt;
 }
 

@@ -55,7 +55,8 @@ execute_process(COMMAND ${python} -c "import sysconfig; print(sysconfig.get_path
 set_source_files_properties(
   cuda/machine_code.cpp PROPERTIES COMPILE_DEFINITIONS
                                    "NVIDIA_WHEELS=\"${site_packages}/nvidia/cu13\"")
-add_test(NAME cuda COMMAND cuda_tests)
+add_test(NAME cuda COMMAND cuda_tests --gtest_filter=-GpuMhc.*)
+add_test(NAME cuda_mhc COMMAND cuda_tests --gtest_filter=GpuMhc.*)
 
 # The tiles are tested as kernels use them: with the flags of src/targets/cpu, once for each
 # instruction set that this CPU can run.

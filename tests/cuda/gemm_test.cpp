@@ -75,7 +75,7 @@ std::vector<std::string> instructions_for(DType dtype) {
   return {kWideFetch, "LDSM", dtype == int8 ? "IMMA.16832" : "HMMA.16816"};
 }
 
-/// TILEWRIGHT_ALL_SCHEDULES=1 takes every schedule instead.
+/// A sweep takes every schedule instead.
 TEST(GpuManifest, ItsLargestTilesAreRightAndUseTensorCoresWithoutSpilling) {
   const gemm::Operation operations[] = {
       {.a = {bfloat16}, .b = {bfloat16}, .out = bfloat16},
@@ -85,7 +85,7 @@ TEST(GpuManifest, ItsLargestTilesAreRightAndUseTensorCoresWithoutSpilling) {
   for (const gemm::Operation& operation : operations) {
     const Architecture gpu = find_architecture("a100");
     std::vector<gemm::Schedule> all = schedules(operation, gpu);
-    if (environment("TILEWRIGHT_ALL_SCHEDULES").empty()) {
+    if (!sweeps()) {
       all = {gemm::choose({operation, {8192, 8192, 8192}}, gpu)};
     }
     for (const gemm::Schedule& schedule : all) {

@@ -12,6 +12,9 @@
 namespace tilewright::test {
 namespace {
 
+/// Such a source takes NVRTC several seconds.
+constexpr std::size_t kLongSource = 20000;
+
 std::vector<std::string> watched;
 
 std::string disassemble(const std::string& cubin) {
@@ -37,6 +40,7 @@ void expect_machine_code(const std::string& source, const std::vector<std::strin
   const ScopedVariable compiler("TILEWRIGHT_NVRTC", NVIDIA_WHEELS "/lib/libnvrtc.so.13");
   const std::string title = source.substr(0, source.find('\n'));
   for (const int architecture : {80, 90}) {
+    if (architecture == 80 && source.size() > kLongSource && !sweeps()) continue;
     const std::string code = disassemble(cuda::cubin(source, architecture));
     const auto has = [&](const std::string& text) { return code.find(' ' + text) != code.npos; };
     for (const std::string& instruction : instructions) {

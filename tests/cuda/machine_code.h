@@ -10,7 +10,7 @@
 namespace tilewright::test {
 
 /// Compiles a source with the real NVRTC for sm_80 and sm_90. Expects each of `instructions` in its
-/// machine code, and no register spilled.
+/// machine code, and no register spilled. Except in a sweep, a long source skips sm_80.
 void expect_machine_code(const std::string& source, const std::vector<std::string>& instructions);
 
 /// Does that to every kernel that the harness builds while it lives. They are built anew for it,

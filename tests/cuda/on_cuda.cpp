@@ -25,6 +25,7 @@ const testing::Environment* const kStandIns = testing::AddGlobalTestEnvironment(
 
 }  // namespace
 
+bool sweeps() { return !environment("TILEWRIGHT_SWEEP").empty(); }
 bool on_harness() { return environment("TILEWRIGHT_TEST_CUDA") != "device"; }
 
 }  // namespace tilewright::test

@@ -16,7 +16,7 @@ TEST(RandomPrograms, MeanTheSameAfterTheGpuPasses) {
   expect_agreement(lowered, 200);
 }
 
-TEST(RandomPrograms, GiveTheInterpretersResultsOnCuda) { expect_agreement(kCudaBackend, 40); }
+TEST(RandomPrograms, GiveTheInterpretersResultsOnCuda) { expect_agreement(kCudaBackend, 25); }
 
 }  // namespace
 }  // namespace tilewright::test

@@ -14,7 +14,7 @@ Schedule schedule_for(Target target, int rows) {
             .depth = 128,
             .dot_channels = 4096,
             .strip_tokens = 32,
-            .strip_channels = 64,
+            .strip_channels = 32,
             .strip_run = 12,
             .strip_blocks = 1024,
             .history = rows <= 24 ? 20 : 5,

@@ -219,7 +219,7 @@ def test_a_generated_library_builds_and_runs_with_nothing_else(home):
     [repacking, *_] = names("--kernels=padding_b_only", *FP32)
     winner = names("--kernels=00_basic_matmul", *FP32)[-1]
     [grouped, *_] = names("--kernels=02_grouped", "--A=fp32:row", "--B=fp32:packed")
-    machine = python("-c", "from tilewright import _core; print(_core.this_machine())").stdout
+    machine = python("-c", "from tilewright import _core; print(_core.machine_of(-1))").stdout
     problem = "matmul(a=fp32:row, b=fp32:row, out=fp32, m=67, n=131, k=259, count=1)"
     store(home / "cache/winners.txt", problem, machine.strip(), winner)
 

@@ -207,7 +207,8 @@ void KernelCache::write(const Path& entry,
   const double limit = limit_bytes();
   const double draw = static_cast<double>(std::stoul(key.substr(0, 8), nullptr, 16)) * 0x1p-32;
   if (draw * limit < kListingsPerFill * static_cast<double>(contents.size())) {
-    evict(static_cast<std::uintmax_t>(limit));
+    evict(static_cast<std::uintmax_t>(
+        std::max(limit - static_cast<double>(contents.size() + kChecksumDigits), 0.0)));
   }
   // Last, so that even an entry above the limit is there to be loaded.
   fs::rename(scratch.path() / "entry", entry);

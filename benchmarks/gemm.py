@@ -88,7 +88,8 @@ def _packed_peers(a: Tensor, weights: Sequence[Tensor]) -> dict[str, Work]:
         product: Product = lambda a, w: quantized(  # noqa: E731
             a, 1.0, 0, w, *settings, torch.float32, "none", [], ""
         )
-        return {"oneDNN packed": _in_turn(product, a, packed)}
+        # Its fast kernels want unsigned rows, which are the same work.
+        return {"oneDNN packed": _in_turn(product, a.view(torch.uint8), packed)}
 
     halves = a.dtype == torch.float16
     linear = [w.float() for w in linear[: len(linear) // 2 + 1]] if halves else linear

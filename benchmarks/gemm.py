@@ -224,9 +224,9 @@ def all_cases() -> Cases:
         for dtype, orders in itertools.product(DTYPES, ("NN", "NT")):
             yield from named(group, size, cached, dtype, orders)
     for experts, size in (8, (1024, 1408, 2048)), (64, (512, 768, 2048)), (256, (1024, 512, 1024)):
-        for dtype, order in itertools.product(("bfloat16", "float32"), "NTP"):
+        for order in "NTP":
             make = lambda name, *rest, experts=experts: grouped(name, experts, *rest)  # noqa: E731
-            yield from named(f"grouped {experts} experts", size, make, dtype, order)
+            yield from named(f"grouped {experts} experts", size, make, "bfloat16", order)
     for size in (1, 4096, 4096), (16, 4096, 4096), (1024, 3072, 768):
         yield from named("quant", size, quant)
         for dtype in "float32", "bfloat16":

@@ -43,9 +43,12 @@ def _products(pattern: str, rounds: int) -> None:
         if re.search(pattern, name):
             result = harness.measure(make(), rounds, turn=0.01)
             print(harness.row(result), flush=True)
-            group = re.sub(r" \d.*?x\d+x\d+| [NTP]+$", "", name)
-            groups.setdefault(group, []).append(result)
-    print("\n| Cases | Meet the rule | Speed-up: geometric mean | Least | Share of the limit |")
+            group, *rest = name.split()
+            by_dtype = group in ("large", "decode", "unseen")
+            groups.setdefault(f"{group} {rest[1]}" if by_dtype else group, []).append(result)
+    print(
+        "\n| Cases | Meet the rule | Speed-up: geometric mean | Least | Median share of the limit |"
+    )
     print("|---|---|---|---|---|")
     for group, results in groups.items():
         ratios = [result.speed_up for result in results]
@@ -53,7 +56,7 @@ def _products(pattern: str, rounds: int) -> None:
         met = sum(result.meets_the_rule for result in results)
         print(
             f"| {group} | {met} of {len(results)} | {statistics.geometric_mean(ratios):.2f}x "
-            f"| {min(ratios):.2f}x | {min(shares):.0%} to {max(shares):.0%} |"
+            f"| {min(ratios):.2f}x | {statistics.median(shares):.0%} |"
         )
 
 

@@ -42,7 +42,7 @@ class CpuCost {
         bytes_(size_of(operation_.b.dtype)),
         lanes_(cpu.vector_bytes_per_cycle / 4),
         words_(work_.k / format_.group),
-        depth_(std::min<double>(words_, schedule.outer.k / format_.group)),
+        depth_(std::min(words_, divide_up(schedule.outer.k, format_.group))),
         a_bytes_(work_.count * work_.m * work_.k * bytes_),
         b_bytes_(work_.count * work_.n * work_.k * bytes_) {}
 

@@ -119,7 +119,7 @@ class ProductProgram {
   /// Returns a tile with the part's sums in its corner. `is_short` says that one step is enough.
   Buffer multiply(const Part& part, bool is_short = false) {
     const std::int64_t depth = schedule_.outer.k;
-    const Buffer sums = builder_.tile("sums", {tile_m_, tile_n_}, sum_type(operation_));
+    Buffer sums = builder_.tile("sums", {tile_m_, tile_n_}, sum_type(operation_));
     const Matrices a = a_.tile(builder_, tile_m_, depth);
     const Matrices b = b_.tile(builder_, depth, tile_n_);
     // Tensor cores multiply whole tiles, which clipped copies fill up with zeros.

@@ -121,7 +121,7 @@ TW_OUT_OF_LINE void dot_kernel(DotJob<Packed, kSpan, T, Few>& job, Acc* products
       prefetches.step();
       step(few, kSpan == kLanes ? job.few_stride : kPerRegister<Packed>,
            [&](int g) TW_INLINE_LAMBDA { return group[g] + at; });
-      few += (kSpan == kLanes ? 1 : kVectors) * kPerRegister<Packed>;
+      few += kPerRegister<Packed> * (1 + (kSpan < kLanes) * (kVectors - 1));
       at += kStep;
     } while (at < turn_end);
   }

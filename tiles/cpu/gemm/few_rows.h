@@ -79,13 +79,12 @@ class SlabProduct {
                          (Rows::count(m_) == 1 ? kLeadBytes : panel_bytes));
       }
       job_.columns = n - j;
-      if constexpr (Width::kMasked && !Same<decltype(reader_of(b)), Kept>) {
-        add_packed<Width>(k, b.from(0, j), c + j);
-      } else if (k < kGroupOf<Packed> || !b.from(0, j).holds(k, Width::kVectors * kLanes)) {
-        add_packed<Width>(k, b.from(0, j), c + j);
-      } else {
-        add_in_place<Width>(k, reader_of(b.from(0, j)), c + j);
+      if constexpr (!Width::kMasked || Same<decltype(reader_of(b)), Kept>) {
+        if (k >= kGroupOf<Packed> && b.from(0, j).holds(k, Width::kVectors * kLanes)) {
+          return add_in_place<Width>(k, reader_of(b.from(0, j)), c + j);
+        }
       }
+      add_packed<Width>(k, b.from(0, j), c + j);
     });
   }
 

@@ -327,6 +327,7 @@ class Inference {
     }
     std::ranges::stable_sort(weighed, {}, [](const auto& entry) { return -entry.first; });
     std::vector<Survey::Path> paths;
+    paths.reserve(weighed.size());
     for (auto& entry : weighed) paths.push_back(std::move(entry.second));
     return paths;
   }

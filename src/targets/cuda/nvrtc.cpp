@@ -75,6 +75,7 @@ class Nvrtc {
       paths.push_back(path.data());
       texts.push_back(text.data());
     }
+    words.reserve(options.size());
     for (const std::string& option : options) words.push_back(option.c_str());
     void* program = nullptr;
     call("nvrtcCreateProgram", &program, source.c_str(), "kernel.cu",

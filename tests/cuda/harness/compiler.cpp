@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -72,8 +71,10 @@ bool build(const fs::path& folder) {
       "-fsanitize=thread,bounds,signed-integer-overflow,float-cast-overflow",
       "-fsanitize-undefined-trap-on-error",
       "--param=tsan-instrument-func-entry-exit=0",
-      "-I" HARNESS_SOURCES,
-      "-I" HARNESS_SOURCES "/../../../tiles",
+      "-I",
+      HARNESS_SOURCES,
+      "-I",
+      fs::path(HARNESS_SOURCES) / "../../../tiles",
       "-o",
       folder / "kernel.so",
       folder / "kernel.cpp",
@@ -117,7 +118,7 @@ bool passes_real_compiler(Program& program, std::vector<const char*> options) {
 }
 
 int give(const std::string& bytes, char* result) {
-  std::memcpy(result, bytes.data(), bytes.size());
+  bytes.copy(result, bytes.size());
   return 0;
 }
 

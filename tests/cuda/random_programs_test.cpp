@@ -1,6 +1,7 @@
 // Seeded random programs, with the interpreter as the judge of the GPU's passes and back end.
 
 #include "support/agreement.h"
+#include "support/testing.h"
 #include "targets/cuda/module.h"
 
 namespace tilewright::test {

@@ -5,6 +5,7 @@
 #include "check/drop_snapshots.h"
 #include "check/lift_loops.h"
 #include "support/agreement.h"
+#include "support/testing.h"
 #include "targets/cpu/module.h"
 
 namespace tilewright::test {

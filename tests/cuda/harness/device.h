@@ -1,4 +1,4 @@
-// A simulated CUDA device, written from the PTX manual. It is as unforgiving as the manual allows:
+// A simulated CUDA device, after the model of the PTX manual. It is as unforgiving as that allows:
 // threads and blocks run in changing orders, memory starts as garbage, an asynchronous copy lands
 // only at its wait, and every access is checked for its bounds, its alignment and data races.
 #pragma once
